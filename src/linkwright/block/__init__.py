@@ -1,0 +1,1 @@
+"""Blocking rules, their search, and the scan."""

@@ -1,0 +1,1 @@
+"""Assignment, thresholds and clusters."""

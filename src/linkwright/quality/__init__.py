@@ -1,0 +1,1 @@
+"""Error estimates, samples, and evaluation against truth."""

@@ -1,0 +1,1 @@
+"""The pipelines, the engines and the run folder."""
