@@ -46,3 +46,6 @@ class Table:
             codes = text.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
             self._columns[name] = Column(codes.to_numpy(), values)
         return self._columns[name]
+
+    def take(self, rows: Ints) -> "Table":
+        return Table(self.name, self.frame[rows], self.dialect)
