@@ -49,12 +49,14 @@ class File(Part, frozen=True):
 class Reading(Part, frozen=True):
     """Where one file keeps a field. Several columns are the parts of one value, such as year, month and day.
 
-    `fillers` are values that stand for a gap. No column means that this file lacks the field.
+    `fillers` are values that stand for a gap. No column means that this file lacks the field. `recode` pairs a
+    value as written with the value to read in its place.
     """
 
     columns: tuple[str, ...]
     date_order: DateOrder | None = None
     fillers: tuple[str, ...] = ()
+    recode: tuple[tuple[str, str], ...] = ()
 
 
 class Field(Part, frozen=True):

@@ -1,0 +1,169 @@
+"""A field's values in every table, as codes over one dictionary of canonical text."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from linkwright.arrays import Ints
+from linkwright.errors import SpecError
+from linkwright.records import clean, dates
+from linkwright.records.ids import find_column
+from linkwright.records.numbers import numbers
+from linkwright.records.table import Column, Table
+from linkwright.spec.types import DateOrder, Field, Kind, Reading
+
+DATES = ("date", "event_date")
+NUMBERS = ("year", "number", "amount")
+_CLEANERS: dict[str, Callable[[pl.Series], pl.Series]] = {
+    "full_name": clean.full_name,
+    "address": clean.address,
+    "code": clean.code,
+    "postcode": clean.code,
+    "phone": clean.phone,
+    "email": clean.email,
+    "sex": clean.sex,
+    "category": clean.category,
+    "amount": numbers,
+    "number": lambda values: numbers(dates.month_numbers(values), whole=True),
+}
+
+
+@dataclass(frozen=True)
+class Values:
+    """Row i of table t holds `values[codes[t][i]]`, or nothing where that int32 code is -1. `values` is sorted."""
+
+    values: pl.Series
+    codes: tuple[Ints, ...]
+    notes: tuple[str, ...] = ()
+
+
+def field_values(field: Field, tables: Sequence[Table]) -> Values:
+    readings = field.read or (Reading((field.name,)),) * len(tables)
+    notes: list[str] = []
+    columns = [_read(field.kind, reading, table, notes) for reading, table in zip(readings, tables, strict=True)]
+    if field.kind in DATES:
+        columns = _with_centuries(columns)
+    if field.kind == "sex":
+        columns = _without_unknown_codes(field, columns, tables, notes)
+    found = pl.concat([column.values for column in columns])
+    values = found.drop_nulls().unique().sort().rename(field.name)
+    places = found.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    ends = np.cumsum([len(column.values) for column in columns])
+    # The appended -1 is what a missing row's code of -1 picks.
+    codes = tuple(
+        np.append(part, np.int32(-1))[column.codes]
+        for part, column in zip(np.split(places, ends[:-1]), columns, strict=True)
+    )
+    return Values(values, codes, tuple(notes))
+
+
+def canonical(kind: Kind, values: pl.Series, order: DateOrder | None = None) -> pl.Series:
+    """The canonical form of each of one column's values, or null."""
+    if kind in DATES:
+        return dates.dates(values, order or dates.date_order(values) or "dmy")
+    if kind == "year":
+        if 2 * values.str.contains("[0-9][-/ ]+[0-9A-Za-z]|[0-9]{5}|[0-9][.][0-9]+[.]|[A-Za-z][0-9]").sum() <= values.count():
+            return numbers(values, whole=True)
+        found = canonical("date", values, order)
+        return numbers(dates.with_century(found, found.clear()).str.head(4))
+    return _CLEANERS.get(kind, clean.words)(values)
+
+
+def settled_order(table: Table, column: str, fillers: Sequence[str] = (), default: DateOrder | None = None) -> DateOrder:
+    """The order of day, month and year that a column's values show, else `default`."""
+    values = _without(table.column(column).values, fillers).drop_nulls()
+    order = dates.date_order(values) or default
+    if order is None:
+        example = values.filter(values.str.contains("[0-9]")).min()
+        raise SpecError(
+            f'{table.name}: the dates in "{column}", such as "{example!s}", do not settle whether the day or the month '
+            "comes first. Say which with --date-order dmy or --date-order mdy, or with date_order in the spec."
+        )
+    return order
+
+
+def _without(values: pl.Series, fillers: Sequence[str]) -> pl.Series:
+    """Fillers match as written, since NA is a gap where Na is a surname."""
+    if not fillers:
+        return values
+    return values.set(values.str.strip_chars().is_in([filler.strip() for filler in fillers]), None)
+
+
+def _read(kind: Kind, reading: Reading, table: Table, notes: list[str]) -> Column:
+    """One table's rows as codes over canonical values, which may repeat or be null."""
+    if not reading.columns or not table.frame.height:
+        return Column(np.full(table.frame.height, -1, np.int32), pl.Series([], dtype=pl.String))
+    names = [find_column(table, name) for name in reading.columns]
+    codes, parts = _combinations([table.column(name) for name in names])
+    parts = [_without(part, reading.fillers) for part in parts]
+    if reading.recode:
+        parts = [part.str.strip_chars().replace(dict(reading.recode)) for part in parts]
+    raw = parts[0] if len(parts) == 1 else pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series()
+    order = reading.date_order
+    if kind in DATES and len(parts) > 1:
+        found = dates.from_parts([canonical("number", part) for part in parts])
+    else:
+        if kind in DATES:
+            order = order or settled_order(table, names[0], reading.fillers)
+        found = canonical(kind, raw, order)
+
+    def report(faulty: pl.Series, what: str) -> None:
+        if faulty.any():
+            rows = np.flatnonzero(np.append(faulty.fill_null(False).to_numpy(), False)[codes])
+            if len(rows):
+                notes.append(f"{table.name}: {_listed(rows, raw.gather(codes[rows[:3]]), names, what)}")
+
+    if kind in (*DATES, *NUMBERS, "phone"):
+        noun = "a date" if kind in DATES else "a phone number" if kind == "phone" else "a number"
+        if found.null_count() > raw.null_count():
+            report(found.is_null() & raw.str.contains(r"[^\s\-./?]"), f"text that is not {noun}, taken as missing")
+        if reading.fillers and (kind not in DATES or len(parts) == 1):
+            gaps = canonical(kind, pl.Series(reading.fillers, dtype=pl.String), order).drop_nulls()
+            found = found.set(found.is_in(gaps.implode()).fill_null(False), None)
+    if kind in DATES:
+        impossible = found.is_not_null() & ~dates.possible(found.str.replace("??", "20", literal=True))
+        report(impossible, "an impossible date, compared as written")
+    return Column(codes, found)
+
+
+def _listed(rows: Ints, examples: pl.Series, names: list[str], what: str) -> str:
+    shown = ", ".join(f'row {row + 1} "{value[:40]}"' for row, value in zip(rows, examples, strict=False))
+    count = "1 row" if len(rows) == 1 else f"{len(rows):,} rows"
+    return f'"{" + ".join(names)}" has {count} with {what} ({shown}{", ..." if len(rows) > 3 else ""}).'
+
+
+def _combinations(columns: list[Column]) -> tuple[Ints, list[pl.Series]]:
+    """The distinct combinations of several columns: a code for each row, and each column's part of each code."""
+    if len(columns) == 1:
+        return columns[0].codes, [columns[0].values]
+    codes = columns[0].codes
+    for column in columns[1:]:
+        keys = codes.astype(np.int64) * (len(column.values) + 1) + column.codes + 1
+        _, codes = np.unique(keys, return_inverse=True)
+    rows = np.empty(codes.max() + 1, np.int64)
+    rows[codes] = np.arange(len(codes))
+    return codes, [column.values.extend_constant(None, 1).gather(column.codes[rows]) for column in columns]
+
+
+def _with_centuries(columns: list[Column]) -> list[Column]:
+    if not any(column.values.str.starts_with("?").any() for column in columns):
+        return columns
+    known = pl.concat([column.values for column in columns]).drop_nulls()
+    return [Column(column.codes, dates.with_century(column.values, known)) for column in columns]
+
+
+def _without_unknown_codes(field: Field, columns: list[Column], tables: Sequence[Table], notes: list[str]) -> list[Column]:
+    """Codes that one file has for M and F would disagree with every value of the other file."""
+    lettered = [bool(column.values.is_in(["M", "F"]).any()) for column in columns]
+    kept = []
+    for column, table, known in zip(columns, tables, lettered, strict=True):
+        if any(lettered) and not known and column.values.count():
+            notes.append(
+                f'{table.name}: the codes of "{field.name}" are not M and F, so they are taken as missing. Say what '
+                'they mean in the spec, as in recode = [["0", "F"], ["1", "M"]].'
+            )
+            column = Column(column.codes, column.values.clear(len(column.values)))
+        kept.append(column)
+    return kept
