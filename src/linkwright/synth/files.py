@@ -17,18 +17,24 @@ class Synthetic:
     b: pl.DataFrame
     truth: pl.DataFrame
 
-    def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write a.csv, b.csv and truth.csv. Files of those names may be real data, so they are kept by default."""
-        tables = {Path(folder, f"{name}.csv"): getattr(self, name) for name in ("a", "b", "truth")}
-        for path in tables:
+    def write(self, folder: str | Path, *, overwrite: bool = False) -> dict[Path, int]:
+        """Write a.csv, b.csv and truth.csv, and return the number of rows in each."""
+        return write_tables({"a": self.a, "b": self.b, "truth": self.truth}, folder, overwrite)
+
+
+def write_tables(tables: dict[str, pl.DataFrame], folder: str | Path, overwrite: bool) -> dict[Path, int]:
+    """Files that already have these names may be real data, so they are kept unless `overwrite` is set."""
+    files = {Path(folder, f"{name}.csv"): table for name, table in tables.items()}
+    try:
+        for path in files:
             if path.exists() and not overwrite:
                 raise InputError(f"{path} already exists. Choose another folder, or replace it with --overwrite.")
-        try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-            for path, table in tables.items():
-                table.write_csv(path)
-        except OSError as error:
-            raise InputError(f"Cannot write to {folder}: {error}. Choose another folder.") from error
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for path, table in files.items():
+            table.write_csv(path)
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error}. Choose another folder.") from error
+    return {path: table.height for path, table in files.items()}
 
 
 def shuffled(rng: Generator, a: pl.DataFrame, b: pl.DataFrame) -> Synthetic:

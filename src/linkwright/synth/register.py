@@ -38,30 +38,30 @@ def _any_initial(rng: Generator, values: pl.Series) -> pl.Series:
 
 # Each record of either file meets each fault with this chance, times `noise`, in this order.
 FAULTS: tuple[tuple[str, Fault, float], ...] = (
-    ("first_name", nickname, 0.05),
-    ("first_name", typo, 0.025),
-    ("first_name", initial, 0.004),
+    ("first_name", nickname, 0.06),
+    ("first_name", typo, 0.035),
+    ("first_name", initial, 0.005),
     ("first_name", blank, 0.003),
     ("middle_initial", _any_initial, 0.01),
     ("middle_initial", blank, 0.15),
-    ("surname", typo, 0.025),
+    ("surname", typo, 0.035),
     ("surname", blank, 0.001),
     ("sex", _other_sex, 0.004),
     ("sex", blank, 0.01),
-    ("dob", wrong_date, 0.025),
-    ("dob", blank, 0.015),
+    ("dob", wrong_date, 0.03),
+    ("dob", blank, 0.02),
     ("street_number", wrong_digit, 0.015),
     ("street_number", blank, 0.015),
     ("street", _abbreviated, 0.08),
-    ("street", typo, 0.03),
+    ("street", typo, 0.035),
     ("street", blank, 0.01),
     ("city", typo, 0.01),
     ("city", blank, 0.005),
-    ("postcode", wrong_digit, 0.02),
+    ("postcode", wrong_digit, 0.025),
     ("postcode", blank, 0.02),
 )
-NAMES_SWAPPED = 0.01
-SURNAME_CHANGED = {"female": 0.05, "male": 0.003}
+NAMES_SWAPPED = 0.015
+SURNAME_CHANGED = {"female": 0.06, "male": 0.003}
 
 
 def register(

@@ -1,0 +1,41 @@
+"""`linkwright synth`: write synthetic files with known truth."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+@click.group()
+def synth() -> None:
+    """Write synthetic files with known truth. The id column is rid."""
+
+
+def generator(function: Callable[..., None]) -> click.Command:
+    """Make a subcommand with the folder and the options that every generator takes."""
+    command = synth.command(context_settings={"show_default": True})(function)
+    command.params += [
+        click.Argument(["folder"], type=click.Path(file_okay=False, path_type=Path), metavar="DIR"),
+        click.Option(["--seed"], default=0, help="The same seed gives the same files."),
+        click.Option(["--noise"], default=1.0, help="Multiplies the rates of errors and gaps."),
+        click.Option(["--overwrite"], is_flag=True, help="Replace files of the same names in DIR."),
+    ]
+    return command
+
+
+def _report(rows: dict[Path, int]) -> None:
+    for path, count in rows.items():
+        click.echo(f"{path}: {count:,} rows")
+
+
+@generator
+@click.option("--a", default=10_000, help="People in the register, a.csv.")
+@click.option("--b", default=20_000, help="People in the tax file, b.csv.")
+@click.option("--overlap", default=0.6, help="Share of A that is also in B.")
+@click.option("--duplicates", default=0.0, help="Share of B's people who get a second row, with errors of its own.")
+def register(folder: Path, overwrite: bool, **options: Any) -> None:
+    """An electoral register and a later tax file."""
+    from linkwright.synth.register import register
+
+    _report(register(**options).write(folder, overwrite=overwrite))
