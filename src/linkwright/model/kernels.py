@@ -1,0 +1,107 @@
+"""The inner loops of EM and of the one-to-one constraint."""
+
+import numpy as np
+
+from linkwright.arrays import Floats, Ints
+from linkwright.jit import kernel
+
+
+@kernel
+def entries(cells: Ints, fields: Ints, steps: Ints) -> Ints:
+    found = np.empty((len(cells), len(fields)), np.int32)
+    for i in range(len(cells)):
+        for table in range(len(fields)):
+            row = 0
+            for axis in range(fields.shape[1]):
+                row += steps[table, axis, cells[i, fields[table, axis]]]
+            found[i, table] = row
+    return found
+
+
+@kernel
+def gather(entries: Ints, tables: Floats, start: Floats) -> Floats:
+    sums = np.empty((len(start), len(entries)))
+    for i in range(len(entries)):
+        for k in range(len(start)):
+            total = start[k]
+            for table in range(entries.shape[1]):
+                total += tables[np.uint32(entries[i, table]), k]
+            sums[k, i] = total
+    return sums
+
+
+@kernel
+def scatter(entries: Ints, mass: Floats, counts: Floats) -> None:
+    for i in range(len(entries)):
+        for k in range(len(mass)):
+            share = mass[k, i]
+            if share > 1e-12:
+                for table in range(entries.shape[1]):
+                    counts[np.uint32(entries[i, table]), k] += share
+
+
+@kernel
+def rivals(node: Ints, terms: Floats, nodes: int, out: Floats) -> None:
+    """For each edge, 1 plus the terms of the other edges at its node.
+
+    Subtracting a term from the total fails when it dwarfs the rest, so each node's largest is kept apart.
+    """
+    sums = np.zeros((nodes, 2))
+    for e in range(len(node)):
+        at = np.uint32(node[e])
+        sums[at, 1] += min(terms[e], sums[at, 0])
+        sums[at, 0] = max(terms[e], sums[at, 0])
+    for e in range(len(node)):
+        at = np.uint32(node[e])
+        out[e] = 1.0 + sums[at, 1] + (sums[at, 0] - terms[e])
+
+
+@kernel
+def components(a: Ints, b: Ints, parent: Ints) -> None:
+    """Union-find. `parent` starts as 0, 1, 2, ... and ends as the lowest node of each node's component."""
+    for e in range(len(a)):
+        x, y = a[e], b[e]
+        while parent[x] != x:
+            parent[x] = parent[parent[x]]
+            x = parent[x]
+        while parent[y] != y:
+            parent[y] = parent[parent[y]]
+            y = parent[y]
+        parent[max(x, y)] = min(x, y)
+    for x in range(len(parent)):
+        parent[x] = parent[parent[x]]
+
+
+@kernel
+def enumerate_matchings(starts: Ints, row: Ints, column: Ints, log_w: Floats, out: Floats) -> None:
+    """Exact edge probabilities over all matchings of each component, by a forward and a backward pass over its
+    rows, whose state is the set of columns taken. Component c has edges starts[c]:starts[c + 1], sorted by row,
+    and its rows and columns count from 0."""
+    for c in range(len(starts) - 1):
+        first, last = starts[c], starts[c + 1]
+        rows, states = row[last - 1] + 1, 2
+        for e in range(first, last):
+            states = max(states, 2 << column[e])
+        before, after = np.empty((rows + 1, states)), np.zeros((rows + 1, states))
+        for s in range(states):
+            before[0, s] = -np.inf if s else 0.0
+        for e in range(first, last):
+            r, bit = row[e], 1 << column[e]
+            for s in range(states):
+                if e == first or row[e - 1] != r:
+                    before[r + 1, s] = before[r, s]
+                if s & bit:
+                    before[r + 1, s] = np.logaddexp(before[r + 1, s], before[r, s ^ bit] + log_w[e])
+        for e in range(last - 1, first - 1, -1):
+            r, bit = row[e], 1 << column[e]
+            for s in range(states):
+                if e == last - 1 or row[e + 1] != r:
+                    after[r, s] = after[r + 1, s]
+                if not s & bit:
+                    after[r, s] = np.logaddexp(after[r, s], after[r + 1, s | bit] + log_w[e])
+        for e in range(first, last):
+            r, bit = row[e], 1 << column[e]
+            out[e] = 0.0
+            for s in range(states):
+                if not s & bit:
+                    out[e] += np.exp(before[r, s] + log_w[e] + after[r + 1, s | bit] - after[0, 0])
