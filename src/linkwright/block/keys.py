@@ -1,0 +1,106 @@
+"""Blocking keys, such as "dob" or "surname:phonetic", and the blocks that rules of them make."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkwright.arrays import Ints
+from linkwright.block import kernels
+from linkwright.compare.comparer import Comparer, Comparison
+from linkwright.errors import SpecError
+from linkwright.spec.check import suggestion
+from linkwright.work import spread
+
+Rule = tuple[str, ...]  # the pairs that agree on all these keys; with no key, every pair
+
+_NAME = ("phonetic", "prefix:3", "suffix:3", "initial")
+_WORDS = ("first_word", "last_word", "prefix:4", "suffix:4")
+_FORMS = {
+    "given_name": ("root", *_NAME),
+    "middle_name": ("initial",),
+    "surname": _NAME,
+    "full_name": ("sorted_words", *_WORDS),
+    "date": ("year", "year_month", "month_day", "year_day"),
+    "event_date": ("year_month", "band:64:0", "band:64:32"),
+    "year": ("band:6:0", "band:6:3"),
+    "amount": ("band:16:0", "band:16:8"),
+    "code": ("prefix:4", "suffix:4"),
+    "postcode": ("prefix:3",),
+    "phone": ("suffix:4",),
+    "email": ("prefix:4",),
+    "address": _WORDS,
+    "text": _WORDS,
+    "category": (),
+}
+
+
+@dataclass(frozen=True)
+class Key:
+    """`words` has a word for each of the field's values: equal when the key is, and 0 for a value with no key."""
+
+    text: str
+    field: int
+    words: Ints
+
+
+def key_of(text: str, comparer: Comparer) -> Key:
+    names = [each.field.name for each in comparer.comparisons]
+    fitting = [name for name in names if text == name or text.startswith(f"{name}:")]
+    if not fitting:
+        raise SpecError(f'blocking names "{text}", which is no field. {suggestion(text.partition(":")[0], names)}')
+    name = max(fitting, key=len)
+    return Key(text, names.index(name), _words(comparer.comparisons[names.index(name)], text[len(name) + 1 :]))
+
+
+def _words(comparison: Comparison, form: str) -> Ints:
+    name, *numbers = form.split(":")
+    sketches = comparison.sketches
+    if name not in ("rare", "band"):
+        return sketches.key(form)
+    if len(numbers) != (name == "band") + 1 or not all(n.isdecimal() for n in numbers) or not int(numbers[0]):
+        raise SpecError(f'blocking: cannot read "{form}". Write "rare:BITS" or "band:WIDTH:OFFSET", in whole numbers.')
+    if name == "rare":
+        return np.where(comparison.bins + comparison.lowest >= int(numbers[0]), sketches.key(), 0)
+    if comparison.field.kind in ("date", "event_date"):
+        scale = sketches.days
+    elif comparison.field.kind == "amount":
+        scale = 100 * np.log1p(np.abs(sketches.numbers))
+    else:
+        scale = sketches.numbers
+    band = np.floor((scale + int(numbers[1])) / int(numbers[0]))
+    return np.where(np.isfinite(band), (band + 0.5).view(np.int64), 0)
+
+
+def candidate_keys(comparer: Comparer) -> list[Key]:
+    """The keys that the search for rules may use: at most 63, with every field's whole value first."""
+    texts = [each.field.name for each in comparer.comparisons]
+    for each in comparer.comparisons:
+        forms = _FORMS.get(each.field.kind, ()) if each.tests else ()
+        if each.field.kind in ("given_name", "surname", "full_name", "text") and each.bins.max(initial=0) > 4:
+            forms = (*forms, f"rare:{each.lowest + 4}")
+        texts += [f"{each.field.name}:{form}" for form in forms]
+    return spread(lambda text: key_of(text, comparer), texts[:63])
+
+
+class Blocker:
+    """Rules, packed for the kernel."""
+
+    def __init__(self, rules: Sequence[Rule], comparer: Comparer) -> None:
+        self.rules = tuple(rules)
+        texts = list(dict.fromkeys(text for rule in rules for text in rule))
+        keys = [key_of(text, comparer) for text in texts]
+        # Each key's words follow a 0, which is what a missing value's code of -1 picks.
+        self._words = np.concatenate([[0], *(part for key in keys for part in (key.words, [0]))]).view(np.uint64)
+        starts = np.cumsum([1, *(len(key.words) + 1 for key in keys)])
+        self._keys = np.array([(key.field, start) for key, start in zip(keys, starts, strict=False)], np.int64).reshape(-1, 2)
+        self._rules = np.full((len(rules), max(map(len, rules), default=0)), len(keys))
+        for r, rule in enumerate(rules):
+            self._rules[r, : len(rule)] = [texts.index(text) for text in rule]
+
+    def blocks(self, codes: Ints) -> Ints:
+        """[rows, rules]"""
+        out = np.empty((len(codes), len(self.rules)), np.uint32)
+        parts = [slice(start, start + (1 << 18)) for start in range(0, len(codes), 1 << 18)]
+        spread(lambda part: kernels.blocks(codes[part], self._words, self._keys, self._rules, out[part]), parts)
+        return out

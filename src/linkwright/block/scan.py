@@ -1,0 +1,155 @@
+"""The scan: every pair that a rule allows is compared once, and only those that could be matches are kept."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from linkwright.arrays import Floats, Ints
+from linkwright.block import kernels
+from linkwright.block.keys import Blocker, Rule
+from linkwright.compare.comparer import CHUNK, KEEP_ALL, Bound, Comparer
+from linkwright.errors import SpecError
+from linkwright.work import spread, stage, thread_count
+
+MAX_RULE_PAIRS = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A set of pairs: each row of codes in `a` with each in `b`.
+
+    `within` one table, `a` is the first rows of `b`, and a row is paired only with later ones.
+    """
+
+    a: Ints
+    b: Ints
+    within: bool = False
+
+    @property
+    def pairs(self) -> int:
+        return len(self.a) * len(self.b) - (len(self.a) * (len(self.a) + 1) // 2 if self.within else 0)
+
+
+class Edges(NamedTuple):
+    """Compared pairs: rows of the scope's two sides, cells [pairs, fields], the first rule to cover each, and the
+    natural log of its odds."""
+
+    a: Ints
+    b: Ints
+    cells: Ints
+    rule: Ints
+    log_odds: Floats
+
+    def take(self, which: Ints) -> "Edges":
+        which = np.flatnonzero(which) if which.dtype == bool else which
+        return Edges(*(part.take(which, axis=0) for part in self))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Edges"], fields: int) -> "Edges":
+        none = cls(*np.empty((2, 0), np.int32), np.empty((0, fields), np.uint8), np.empty(0, np.uint8), np.empty(0))
+        return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Pairs whose `log_odds`, a function of their cells, fall below `floor` are dropped. `bound` spots most early."""
+
+    log_odds: Callable[[Ints], Floats]
+    floor: float = -np.inf
+    bound: Bound = KEEP_ALL
+
+
+class Join(NamedTuple):
+    """One rule's pairs: row ranges[k, 0] of A with the rows in entries[ranges[k, 1]:ranges[k, 2]] of B."""
+
+    rule: int
+    ranges: Ints
+    entries: Ints
+
+    @property
+    def pairs(self) -> int:
+        return int((self.ranges[:, 2] - self.ranges[:, 1]).sum(dtype=np.int64))
+
+    def split(self) -> list["Join"]:
+        """Parts of even size, so that one large block is shared among threads."""
+        ends = np.cumsum(self.ranges[:, 2] - self.ranges[:, 1], dtype=np.int64)
+        cuts = np.unique([0, *np.searchsorted(ends, np.arange(CHUNK, self.pairs, CHUNK)), len(ends)])
+        return [self._replace(ranges=self.ranges[start:stop]) for start, stop in pairwise(cuts)]
+
+
+def sorted_entries(blocks: Ints, rule: int, others: Ints | None = None) -> Ints:
+    """block << 32 | row, sorted. Most rows whose block is not among the entries `others` are left out first."""
+    wanted = np.ones(1, np.uint8)
+    if others is not None and 4 * len(others) < len(blocks):
+        wanted = np.zeros(1 << (16 * len(others)).bit_length(), np.uint8)
+        wanted[(others >> np.uint64(32)).view(np.int64) & (len(wanted) - 1)] = 1
+    entries = np.empty(len(blocks), np.uint64)
+    entries = entries[: kernels.entries(blocks, rule, wanted, entries)]
+    entries.sort()
+    return entries
+
+
+class Blocked:
+    """A scope whose rows know their blocks."""
+
+    def __init__(self, scope: Scope, blocker: Blocker) -> None:
+        self.scope, self.rules, self.b = scope, blocker.rules, blocker.blocks(scope.b)
+        self.a = self.b[: len(scope.a)] if scope.within else blocker.blocks(scope.a)
+
+    def join(self, rule: int) -> Join:
+        if len(self.a) <= len(self.b):
+            a = sorted_entries(self.a, rule)
+            b = a if self.scope.within and len(self.a) == len(self.b) else sorted_entries(self.b, rule, a)
+        else:
+            b = sorted_entries(self.b, rule)
+            a = sorted_entries(self.a, rule, b)
+        ranges = np.empty((len(a), 3), np.int32)
+        return Join(rule, ranges[: kernels.ranges(a, b, self.scope.within, ranges)], b)
+
+    def pairs(self, join: Join) -> tuple[Ints, Ints]:
+        """The rows of the pairs in `join` that no earlier rule covers."""
+        i, j = np.empty((2, join.pairs), np.int32)
+        count = kernels.pairs(join.ranges, join.entries, self.a, self.b, join.rule, i, j)
+        return i[:count], j[:count]
+
+    def parts(self, name: str | None = None) -> Iterator[list[Join]]:
+        """Every rule's pairs, in batches that can run side by side. A rule's size is known before any pair is made."""
+        for start in range(0, len(self.rules), thread_count()):
+            if name:
+                stage(name, start / len(self.rules))
+            joins = spread(self.join, range(start, min(start + thread_count(), len(self.rules))))
+            for join in joins:
+                if join.pairs > MAX_RULE_PAIRS:
+                    raise SpecError(
+                        f"The blocking rule {rule_text(self.rules[join.rule])} makes {join.pairs:,} pairs, and the "
+                        f"limit is {MAX_RULE_PAIRS:,}. Add a key to it."
+                    )
+            yield [part for join in joins for part in join.split()]
+
+
+def partition(blocked: Blocked, join: Join, comparer: Comparer, screen: Screen) -> tuple[Edges, int]:
+    """The unit of work on any engine: the edges among some of one rule's pairs, and how many pairs it compared."""
+    i, j = blocked.pairs(join)
+    a, b, cells = comparer.compare(blocked.scope.a, blocked.scope.b, i, j, screen.bound)
+    log_odds = screen.log_odds(cells)
+    return Edges(a, b, cells, np.full(len(a), join.rule, np.uint8), log_odds).take(log_odds >= screen.floor), len(i)
+
+
+def scan(
+    scope: Scope, rules: Sequence[Rule], comparer: Comparer, screen: Screen, name: str | None = None
+) -> tuple[Edges, list[int]]:
+    """The edges, and the pairs that each rule added to the earlier ones'. `name` is the stage to report."""
+    blocked = Blocked(scope, Blocker(rules, comparer))
+    found, compared = [], [0] * len(rules)
+    for batch in blocked.parts(name):
+        for join, (edges, count) in zip(batch, spread(lambda j: partition(blocked, j, comparer, screen), batch), strict=True):
+            found.append(edges)
+            compared[join.rule] += count
+    return Edges.joined(found, len(comparer.comparisons)), compared
+
+
+def rule_text(rule: Rule) -> str:
+    return " + ".join(rule) or "all pairs"

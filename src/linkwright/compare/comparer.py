@@ -1,0 +1,137 @@
+"""Pairs of records to cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from linkwright.arrays import Floats, Ints
+from linkwright.compare import kernels
+from linkwright.compare.cells import BINS, MAX_LEVELS, PARTIAL
+from linkwright.compare.encode import Records, frequency_bins
+from linkwright.compare.levels import Test, test_of
+from linkwright.compare.sketches import Sketches
+from linkwright.errors import SpecError
+from linkwright.spec.types import Field
+from linkwright.work import spread
+
+CHUNK = 1 << 17
+_CACHED_WORDS = 1 << 14  # sketches up to this size stay in the processor's cache
+
+
+class Bound(NamedTuple):
+    """What lets the kernel reject a pair before any string metric runs. See `kernels.compare`."""
+
+    fields: Ints
+    steps: Ints
+    tables: Floats
+    floors: Floats
+
+
+KEEP_ALL = Bound(
+    np.zeros((0, 1), np.int32), np.zeros((0, 1, 256), np.int32), np.zeros((0, 0), np.float32), np.zeros((1, 0), np.float32)
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One field, ready to compare. `bins` has each value's frequency bin; bin 0 is for frequencies near 2^-lowest."""
+
+    field: Field
+    sketches: Sketches
+    tests: tuple[Test, ...]
+    bins: Ints
+    lowest: int
+
+    @classmethod
+    def of(cls, field: Field, values: pl.Series, bins: Ints, lowest: int) -> "Comparison":
+        if len(field.levels or ()) > MAX_LEVELS - PARTIAL:
+            raise SpecError(f'field "{field.name}": levels lists more than {MAX_LEVELS - PARTIAL}. Keep the strongest.')
+        sketches = Sketches(values, field.nicknames)
+        return cls(field, sketches, tuple(test_of(text, field.name, sketches) for text in field.levels or ()), bins, lowest)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return ("missing", "disagree", "exact", *(test.label for test in self.tests))
+
+
+class Comparer:
+    """All the fields, with their sketches packed for the kernel."""
+
+    def __init__(self, comparisons: Sequence[Comparison]) -> None:
+        self.comparisons = tuple(comparisons)
+        columns = [{id(each.bins): each.bins} for each in comparisons]
+
+        def column(f: int, words: Ints) -> int:
+            columns[f].setdefault(id(words), words)
+            return list(columns[f]).index(id(words))
+
+        tests = [
+            (test.mode, column(f, test.p), column(f, test.q), test.low, test.high)
+            for f, each in enumerate(comparisons)
+            for test in each.tests
+        ]
+        swaps = []
+        for (f, g), cells in self.swaps().items():
+            pair = comparisons[f].sketches, comparisons[g].sketches
+            form = "initial" if any(each.lengths.max(initial=0) == 1 for each in pair) else ""
+            swaps.append((f, g, column(f, pair[0].key(form)), column(g, pair[1].key(form)), *cells))
+        sizes = [len(each.bins) * len(words) for each, words in zip(comparisons, columns, strict=True)]
+        sketch, fields, base, first = np.empty(sum(sizes), np.int64), [], 0, 0
+        for each, words, size in zip(comparisons, columns, sizes, strict=True):
+            np.stack(list(words.values()), axis=1, out=sketch[base : base + size].reshape(-1, len(words)))
+            fields.append((base, len(words), first, first + len(each.tests), size > _CACHED_WORDS))
+            base, first = base + size, first + len(each.tests)
+        shaped = ((fields, 5), (tests, 5), (swaps, 6))
+        self._plan = (sketch, *(np.array(rows, np.int64).reshape(-1, width) for rows, width in shaped))
+
+    @classmethod
+    def of(cls, records: Records, lowest: Sequence[int] | None = None) -> "Comparer":
+        """`lowest` keeps the frequency bins of a saved model."""
+
+        def comparison(f: int) -> Comparison:
+            field, values = records.fields[f], records.values[f]
+            return Comparison.of(field, values, *frequency_bins(field, values, records.counts[f], lowest[f] if lowest else None))
+
+        return cls(spread(comparison, range(len(records.fields))))
+
+    def swaps(self) -> dict[tuple[int, int], list[int]]:
+        """For each field and its partner, the cells for both values crossed and for one; 0 where there is none."""
+        names, found = [each.field.name for each in self.comparisons], dict[tuple[int, int], list[int]]()
+        for f, each in enumerate(self.comparisons):
+            for level, text in enumerate(each.field.levels or (), PARTIAL):
+                name, _, other = text.partition(":")
+                if name in ("swapped", "crossed"):
+                    if other not in names or other == names[f]:
+                        raise SpecError(f'field "{names[f]}": the level "{text}" names no other field. Remove it.')
+                    found.setdefault((f, names.index(other)), [0, 0])[name == "crossed"] = level * BINS
+        return found
+
+    def compare(self, a: Ints, b: Ints, i: Ints, j: Ints, bound: Bound = KEEP_ALL) -> tuple[Ints, Ints, Ints]:
+        """Of the pairs of rows a[i], b[j], those that `bound` cannot rule out: i, j, and cells [pairs, fields]."""
+        i, j = i.astype(np.int32), j.astype(np.int32)
+        cells = np.empty((len(i), a.shape[1]), np.uint8)
+        kept = kernels.compare(a, b, i, j, self._plan, tuple(bound), cells)
+        i, j, cells = i[:kept], j[:kept], cells[:kept]
+        for f, each in enumerate(self.comparisons):
+            if any(test.confirm for test in each.tests):
+                at = np.flatnonzero(cells[:, f] >= PARTIAL * BINS)
+                cells[at, f] = self._confirmed(f, a[i[at], f], b[j[at], f], cells[at, f])
+        return i, j, cells
+
+    def cells(self, a: Ints, b: Ints, i: Ints, j: Ints) -> Ints:
+        """[pairs, fields], for any number of pairs."""
+        parts = [slice(start, start + CHUNK // 2) for start in range(0, max(len(i), 1), CHUNK // 2)]
+        return np.concatenate(spread(lambda part: self.compare(a, b, i[part], j[part])[2], parts))
+
+    def _confirmed(self, f: int, x: Ints, y: Ints, cells: Ints) -> Ints:
+        sketch, fields, tests, _ = self._plan
+        for number, test in enumerate(self.comparisons[f].tests):
+            if test.confirm and len(at := np.flatnonzero(cells // BINS == PARTIAL + number)):
+                failed = at[~test.confirm(x[at], y[at])]
+                weaker = np.empty(len(failed), np.uint8)
+                kernels.next_cells(x[failed], y[failed], sketch, fields[f], tests, number + 1, weaker)
+                cells[failed] = weaker
+        return cells

@@ -1,0 +1,80 @@
+"""Records as rows of codes, with each field's distinct values and how common they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from linkwright.arrays import Floats, Ints
+from linkwright.compare.cells import BINS
+from linkwright.records.table import Table
+from linkwright.spec.types import Field
+from linkwright.spec.values import DATES, field_values
+from linkwright.work import spread
+
+
+@dataclass(frozen=True)
+class Records:
+    """In table t, field f of row i holds `values[f][codes[t][i, f]]`, or nothing where that code is -1.
+
+    `counts[f][t, v]` is how many of table t's people hold value v.
+    """
+
+    fields: tuple[Field, ...]
+    values: tuple[pl.Series, ...]
+    codes: tuple[Ints, ...]
+    counts: tuple[Floats, ...]
+    notes: tuple[str, ...] = ()
+
+    def recounted(self, weights: Sequence[Floats | None]) -> "Records":
+        """The same records, with each row counted by its weight: 1 over its person's number of rows."""
+        counts = tuple(
+            np.stack([_counts(codes[:, f], len(values), each) for codes, each in zip(self.codes, weights, strict=True)])
+            for f, values in enumerate(self.values)
+        )
+        return replace(self, counts=counts)
+
+
+def encode(fields: Sequence[Field], tables: Sequence[Table]) -> Records:
+    found = spread(lambda field: field_values(field, tables), fields)
+    counts = spread(lambda each: np.stack([_counts(codes, len(each.values)) for codes in each.codes]), found)
+    codes = spread(lambda t: rows_of([each.codes[t] for each in found], tables[t].frame.height), range(len(tables)))
+    notes = tuple(note for each in found for note in each.notes)
+    return Records(tuple(fields), tuple(each.values for each in found), tuple(codes), tuple(counts), notes)
+
+
+def rows_of(columns: Sequence[Ints], height: int) -> Ints:
+    """Columns laid side by side, a stretch at a time so that the rows being filled stay in the cache."""
+    rows = np.empty((height, len(columns)), np.int32)
+    for start in range(0, height, 8192):
+        for f, column in enumerate(columns):
+            rows[start : start + 8192, f] = column[start : start + 8192]
+    return rows
+
+
+def _counts(codes: Ints, values: int, weights: Floats | None = None) -> Floats:
+    return np.bincount(codes + 1, weights, values + 1)[1:].astype(float)
+
+
+def rarity(field: Field, values: pl.Series, counts: Floats) -> Ints:
+    """round(-log2 f) for each value. An initial or a partial date is as common as all the values that it fits."""
+    counts = np.maximum(counts.sum(axis=0), 1e-9)
+    total = counts.sum()
+    stubs = (4, 7) if field.kind in DATES else (1,) if field.kind in ("given_name", "middle_name") else ()
+    lengths = values.str.len_chars().to_numpy() if stubs else None
+    fitting = counts
+    for length in stubs:
+        if (lengths == length).any():
+            group = values.str.head(length).rle_id().to_numpy()
+            fitting = np.where(lengths == length, np.bincount(group, counts)[group], fitting)
+    return np.round(-np.log2(fitting / max(total, 1e-9))).astype(np.int64)
+
+
+def frequency_bins(field: Field, values: pl.Series, counts: Floats, lowest: int | None = None) -> tuple[Ints, int]:
+    """Each value's bin, and the rarity that bin 0 stands for: `lowest`, or else that of the commonest value."""
+    if not field.frequency or not len(values):
+        return np.zeros(len(values), np.int64), lowest or 0
+    found = rarity(field, values, counts)
+    lowest = int(found.min()) if lowest is None else lowest
+    return np.clip(found - lowest, 0, BINS - 1), lowest

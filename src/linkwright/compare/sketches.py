@@ -1,0 +1,113 @@
+"""Words that sketch each distinct value of a field, made once and shared by its levels."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linkwright.arrays import Floats, Ints
+from linkwright.compare import kernels
+from linkwright.records.derive import derive
+
+
+def hashed(text: pl.Series) -> Ints:
+    """A word for each text, and 0 for a gap."""
+    return np.where(text.is_null().to_numpy(), 0, text.hash().to_numpy().view(np.int64) | 1)
+
+
+class Tokens:
+    """A set of tokens for each value, such as its words."""
+
+    def __init__(self, lists: pl.Series) -> None:
+        frame = pl.DataFrame({"token": lists}).with_row_index("value").explode("token").drop_nulls()
+        self.count = len(lists)
+        words, number = np.unique(hashed(frame["token"]), return_inverse=True)
+        self.keys = np.unique(frame["value"].to_numpy().astype(np.int64) << 32 | number)
+        self.owner, self.token = self.keys >> 32, self.keys & 0xFFFFFFFF
+        self.words = words[self.token]
+        self.lengths = np.zeros(len(words))
+        self.lengths[number] = frame["token"].str.len_chars().to_numpy()
+        self.sizes = np.bincount(self.owner, minlength=self.count)
+        self.starts = np.cumsum(self.sizes) - self.sizes
+
+    def bits(self, each: int) -> Ints:
+        """A Bloom filter of each value's tokens, with `each` bits a token."""
+        out = np.zeros(self.count, np.int64)
+        for at in range(each):
+            np.bitwise_or.at(out, self.owner, np.int64(1) << (self.words >> (8 + 6 * at) & 63))
+        return out
+
+    def shared(self, x: Ints, y: Ints, weights: Floats | None = None) -> Floats:
+        """For each pair of values, the number of tokens in both, or the sum of those tokens' `weights`."""
+        pair = np.repeat(np.arange(len(x)), self.sizes[x])
+        token = self.token[np.arange(len(pair)) + (self.starts[x] - np.cumsum(self.sizes[x]) + self.sizes[x])[pair]]
+        wanted = y[pair].astype(np.int64) << 32 | token
+        found = self.keys[np.minimum(np.searchsorted(self.keys, wanted), len(self.keys) - 1)] == wanted
+        return np.bincount(pair[found], None if weights is None else weights[token[found]], len(x))
+
+
+class Sketches:
+    """A field's sorted, distinct `values`, and what levels derive from them."""
+
+    def __init__(self, values: pl.Series) -> None:
+        self.values = values
+        self._made: dict[str, Any] = {}
+
+    def once(self, name: str, make: Callable[[], Any]) -> Any:
+        if name not in self._made:
+            self._made[name] = make()
+        return self._made[name]
+
+    def key(self, derivation: str = "") -> Ints:
+        """A word that is equal for values with the same derived form, and 0 for those with none."""
+        return self.once(derivation, lambda: hashed(derive(derivation, self.values) if derivation else self.values))
+
+    def text(self, codes: Ints) -> list[str]:
+        return self.values.gather(codes).to_list()
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return self.values.str.len_chars().to_numpy().astype(np.int64)
+
+    @cached_property
+    def _letters(self) -> Ints:
+        joined = self.values.str.join("").item() or ""
+        return np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+    @cached_property
+    def signature(self) -> Ints:
+        """Few kinds of letter, as in digits, leave room to count more of each."""
+        kinds = np.bincount(self._letters, minlength=1)
+        classes = max(min(np.count_nonzero(kinds), 32), 2)
+        rank = np.empty(len(kinds), np.int64)
+        rank[np.argsort(-kinds, kind="stable")] = np.arange(len(kinds)) % classes
+        out = np.empty(len(self.values), np.int64)
+        kernels.letter_signatures(rank.astype(np.uint8)[self._letters], np.cumsum(self.lengths), 64 // classes, out)
+        return out
+
+    @cached_property
+    def heads(self) -> Ints:
+        """Each value's length, and above it the low bytes of its first four letters."""
+        out, starts = self.lengths.copy(), np.cumsum(self.lengths) - self.lengths
+        for at in range(4):
+            letter = self._letters.take(starts + at, mode="clip").astype(np.int64) & 0xFF
+            out |= np.where(self.lengths > at, letter, 0) << (16 + 8 * at)
+        return out
+
+    @cached_property
+    def words(self) -> Tokens:
+        return Tokens(self.values.str.split(" "))
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """NaN where a value is no number."""
+        return self.values.cast(pl.Float64, strict=False).to_numpy()
+
+    @cached_property
+    def days(self) -> Floats:
+        return self.values.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int32).cast(pl.Float64).to_numpy()
+
+    def date_part(self, start: int, length: int) -> Floats:
+        return self.values.str.slice(start, length).cast(pl.Float64, strict=False).to_numpy()
