@@ -39,3 +39,13 @@ def register(folder: Path, overwrite: bool, **options: Any) -> None:
     from linkwright.synth.register import register
 
     _report(register(**options).write(folder, overwrite=overwrite))
+
+
+@generator
+@click.option("--a", default=3_000, help="People in the survey, a.csv. All are in the census.")
+@click.option("--b", default=24_000, help="People in the census, b.csv.")
+def census(folder: Path, overwrite: bool, **options: Any) -> None:
+    """A survey inside a census, as in the ABS study of EM."""
+    from linkwright.synth.census import census
+
+    _report(census(**options).write(folder, overwrite=overwrite))

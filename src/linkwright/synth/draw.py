@@ -9,6 +9,14 @@ from numpy.random import Generator
 from linkwright.errors import SpecError
 
 LETTERS = tuple("abcdefghijklmnopqrstuvwxyz")
+MAX_NOISE = 10
+MAX_PEOPLE = 50_000_000
+
+
+def check_range(least: int, most: int, **options: float) -> None:
+    for name, value in options.items():
+        if not least <= value <= most:
+            raise SpecError(f"{name} is {value:,}. Give a number from {least} to {most:,}.")
 
 
 def generator(seed: int) -> Generator:

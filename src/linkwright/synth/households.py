@@ -25,6 +25,7 @@ class Society:
     children: Sequence[float]  # Shares of households with 0, 1, 2, ... children, of any age.
     lodgers: float
     shared_surname: float  # Share of partners who take the head's surname.
+    rare_surnames: float
 
 
 def people(rng: Generator, society: Society, size: int) -> pl.DataFrame:
@@ -65,7 +66,7 @@ def people(rng: Generator, society: Society, size: int) -> pl.DataFrame:
             "middle_name": names.given_names(rng, origin, female, year).gather(
                 np.where(junior & chance(0.5), head, person)
             ),
-            "surname": names.surnames(rng, origin).gather(np.where(family | junior, head, person)),
+            "surname": names.surnames(rng, origin, society.rare_surnames).gather(np.where(family | junior, head, person)),
         }
     )
 

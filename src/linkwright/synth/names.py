@@ -42,10 +42,10 @@ def origins(rng: Generator, size: int) -> np.ndarray:
     return weighted(rng, list(ORIGINS.values()), size)
 
 
-def surnames(rng: Generator, origin: np.ndarray) -> pl.Series:
+def surnames(rng: Generator, origin: np.ndarray, rare_share: float) -> pl.Series:
     rare = rare_surnames()
     lists = [listed(locale, "last_names") for locale in ORIGINS] + [(rare, zipf(len(rare), offset=300, power=0.9))]
-    return _from_lists(rng, lists, np.where(rng.random(len(origin)) < 0.45, len(ORIGINS), origin))
+    return _from_lists(rng, lists, np.where(rng.random(len(origin)) < rare_share, len(ORIGINS), origin))
 
 
 def given_names(rng: Generator, origin: np.ndarray, female: np.ndarray, year: np.ndarray) -> pl.Series:

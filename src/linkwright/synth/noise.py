@@ -65,6 +65,10 @@ def initial(rng: Generator, values: pl.Series) -> pl.Series:
     return values.str.head(1)
 
 
+def other_sex(rng: Generator, values: pl.Series) -> pl.Series:
+    return values.replace({"F": "M", "M": "F"})
+
+
 def wrong_date(rng: Generator, values: pl.Series) -> pl.Series:
     """A real date with day and month swapped, one part wrong, or nothing right but roughly the year."""
     size = len(values)

@@ -13,11 +13,15 @@ CITY_ENDINGS = ("ton", "ville", "field", "burg", "ford", " Falls", " Bay", "wood
 POSTCODE_LETTERS = "ABCEGHJKLMNPRSTVXY"
 
 
-def street_names(rng: Generator, size: int) -> pl.Series:
-    """Names that recur from one city to the next, as Main Street does."""
+def street_words(rng: Generator, size: int, offset: float = 10) -> pl.Series:
+    """Names that recur from one city to the next, as Main does."""
     words = pl.concat([pl.Series(STREET_WORDS.split()), listed("en_IE", "last_names")[0]])
+    return words.gather(weighted(rng, zipf(len(words), offset, power=0.8), size))
+
+
+def street_names(rng: Generator, size: int) -> pl.Series:
     kinds = pl.Series(list(STREET_KINDS)).gather(weighted(rng, zipf(len(STREET_KINDS), offset=2), size))
-    return words.gather(weighted(rng, zipf(len(words), offset=10, power=0.8), size)) + " " + kinds
+    return street_words(rng, size) + " " + kinds
 
 
 def dwellings(rng: Generator, size: int) -> pl.DataFrame:

@@ -6,10 +6,10 @@ from numpy.random import Generator
 
 from linkwright.errors import SpecError
 from linkwright.synth import names, places
-from linkwright.synth.draw import generator
+from linkwright.synth.draw import MAX_NOISE, MAX_PEOPLE, check_range, generator
 from linkwright.synth.files import Synthetic, shuffled
 from linkwright.synth.households import CHILD, Society, people
-from linkwright.synth.noise import Fault, blank, initial, nickname, spoil, typo, wrong_date, wrong_digit
+from linkwright.synth.noise import Fault, blank, initial, nickname, other_sex, spoil, typo, wrong_date, wrong_digit
 
 ADULTS = Society(
     year=2024,
@@ -19,13 +19,9 @@ ADULTS = Society(
     children=(0.15, 0.2, 0.4, 0.18, 0.07),
     lodgers=0.08,
     shared_surname=0.72,
+    rare_surnames=0.45,
 )
 HOUSEHOLDS_MOVED = 0.25
-MAX_NOISE = 10
-
-
-def _other_sex(rng: Generator, values: pl.Series) -> pl.Series:
-    return values.replace({"F": "M", "M": "F"})
 
 
 def _abbreviated(rng: Generator, values: pl.Series) -> pl.Series:
@@ -46,7 +42,7 @@ FAULTS: tuple[tuple[str, Fault, float], ...] = (
     ("middle_initial", blank, 0.15),
     ("surname", typo, 0.035),
     ("surname", blank, 0.001),
-    ("sex", _other_sex, 0.004),
+    ("sex", other_sex, 0.004),
     ("sex", blank, 0.01),
     ("dob", wrong_date, 0.03),
     ("dob", blank, 0.02),
@@ -96,17 +92,15 @@ def register(
     later = everyone.with_columns(surname=_later_surnames(rng, everyone, noise))
     return shuffled(
         rng,
-        _recorded(rng, everyone[in_a].hstack(homes[home[in_a]]), noise),
-        _recorded(rng, later[in_b].hstack(homes[later_home[in_b]]), noise),
+        recorded(rng, everyone[in_a].hstack(homes[home[in_a]]), noise),
+        recorded(rng, later[in_b].hstack(homes[later_home[in_b]]), noise),
     )
 
 
 def _check(a: int, b: int, overlap: float, noise: float, duplicates: float) -> None:
-    if min(a, b) < 1:
-        raise SpecError(f"The sizes are a = {a} and b = {b}. Each file needs at least one person.")
-    for name, value, most in (("overlap", overlap, 1), ("duplicates", duplicates, 1), ("noise", noise, MAX_NOISE)):
-        if not 0 <= value <= most:
-            raise SpecError(f"{name} is {value}. Give a number from 0 to {most}.")
+    check_range(1, MAX_PEOPLE, a=a, b=b)
+    check_range(0, 1, overlap=overlap, duplicates=duplicates)
+    check_range(0, MAX_NOISE, noise=noise)
     if round(a * overlap) > b:
         raise SpecError(
             f"An overlap of {overlap} puts {round(a * overlap):,} of A's people in B, which holds only {b:,}. "
@@ -128,14 +122,14 @@ def _later_surnames(rng: Generator, everyone: pl.DataFrame, noise: float) -> pl.
     """Most changes replace the surname, and a fifth add a second one."""
 
     def changed(rng: Generator, old: pl.Series) -> pl.Series:
-        new = names.surnames(rng, names.origins(rng, len(old)))
+        new = names.surnames(rng, names.origins(rng, len(old)), ADULTS.rare_surnames)
         return (old + "-" + new).zip_with(pl.Series(rng.random(len(old)) < 0.2), new)
 
     rate = np.where(everyone["female"].to_numpy(), SURNAME_CHANGED["female"], SURNAME_CHANGED["male"])
     return spoil(rng, everyone["surname"], rate * noise, changed)
 
 
-def _recorded(rng: Generator, truth: pl.DataFrame, noise: float) -> pl.DataFrame:
+def recorded(rng: Generator, truth: pl.DataFrame, noise: float) -> pl.DataFrame:
     """The people as a clerk wrote them down."""
     swapped = pl.col("middle_name").is_not_null() & pl.Series(rng.random(truth.height) < NAMES_SWAPPED * noise)
     records = truth.select(
