@@ -1,0 +1,72 @@
+"""Batches of text to a Table, within the stated limits."""
+
+from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+
+from linkwright.arrays import Ints
+from linkwright.errors import InputError
+from linkwright.records.encode import Encoder
+from linkwright.records.ids import header_key
+from linkwright.records.table import Column, Dialect, Table
+
+MAX_CELL = 32_767
+MAX_COLUMNS = 2_000
+
+
+def wanted(name: str, headers: Sequence[str], skip: Collection[str]) -> dict[int, str]:
+    """The position and header of each column to read."""
+    loose = {header_key(header) for header in skip if header not in headers}
+    kept = {i: header for i, header in enumerate(headers) if header not in skip and header_key(header) not in loose}
+    if len(kept) > MAX_COLUMNS:
+        raise InputError(f"{name}: {len(kept):,} columns, and the limit is {MAX_COLUMNS:,}. Save only those to link.")
+    return kept
+
+
+def assemble(name: str, headers: Iterable[str], batches: Iterable[list[pl.Series]], dialect: Dialect) -> Table:
+    """Each batch holds one String series for each header."""
+    growing = [_Growing(name, header) for header in headers]
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        for batch in batches:
+            list(pool.map(_Growing.add, growing, batch))
+        columns = pool.map(_Growing.finish, growing)
+        return Table.of(name, {part.header: column for part, column in zip(growing, columns, strict=True)}, dialect)
+
+
+class _Growing:
+    """One column. It is kept as codes, unless its first batch is nearly unique, as an id is."""
+
+    def __init__(self, name: str, header: str) -> None:
+        self.name, self.header, self.rows = name, header, 0
+        self.encoder: Encoder | None = Encoder()
+        self.codes: list[Ints] = [np.empty(0, np.int32)]
+        self.text: list[pl.Series] = []
+
+    def add(self, text: pl.Series) -> None:
+        sizes = text.str.len_bytes()
+        if (sizes > MAX_CELL).any():
+            self._check_length(text)
+        if self.encoder is not None:
+            self.codes.append(self.encoder.encode(text))
+            if not self.rows and len(self.encoder) > 0.95 * len(text):
+                self.encoder = None
+        if self.encoder is None:
+            self.text.append(text.set(sizes == 0, None) if sizes.min() == 0 else text)
+        self.rows += len(text)
+
+    def finish(self) -> Column | pl.Series:
+        codes, self.codes = self.codes, []
+        if self.encoder is None:
+            text, self.text = self.text, []
+            return pl.concat(text, rechunk=True)
+        return Column(np.concatenate(codes), self.encoder.values().alias(self.header))
+
+    def _check_length(self, text: pl.Series) -> None:
+        for row in (text.str.len_chars() > MAX_CELL).arg_true().head(1):
+            raise InputError(
+                f'{self.name}: column "{self.header}" has {len(text[row]):,} characters on row {self.rows + row + 1}, '
+                f"starting {text[row][:20]!r}, and the limit is {MAX_CELL:,}. Shorten it, or leave the column out "
+                "with --ignore."
+            )

@@ -1,0 +1,87 @@
+"""Where the header of a grid of cells is, and what its columns are called."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from linkwright.errors import InputError, SpecError
+from linkwright.records.table import Table
+
+SAMPLE_ROWS = 200
+_DATA = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}|[0-9]{5,}")
+
+
+def header_names(cells: Iterable[str | None]) -> list[str]:
+    """Trimmed and distinct: a blank third header is "column_3", and a second "name" is "name_2"."""
+    given = [" ".join(unicodedata.normalize("NFC", cell or "").replace("\ufeff", "").split()) for cell in cells]
+    given = [re.sub(r"^\^+(.*)\$$", r"\1", cell) for cell in given]  # Polars would take ^name$ for a pattern
+    reserved, names = set(given), dict[str, None]()
+    for position, cell in enumerate(given, 1):
+        name = stem = cell or f"column_{position}"
+        copy = 1
+        while name in names or (name != cell and name in reserved):
+            copy += 1
+            name = f"{stem}_{copy}"
+        names[name] = None
+    return list(names)
+
+
+def find_header(name: str, rows: Sequence[Sequence[str]], given: int | None) -> tuple[int, list[str]]:
+    """The header's row number and cells, from the first rows of a grid."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(filled):
+        raise InputError(f"{name} is empty. It needs at least a header row.")
+    if given == 0:
+        return 0, [""] * max(map(len, rows))
+    if given is not None:
+        if not 0 < given <= len(rows) or not filled[given - 1]:
+            raise SpecError(f"{name}: header_row is {given}, but that row is blank or absent. Rows count from 1.")
+        return given, list(rows[given - 1])
+    first = next(i for i, count in enumerate(filled) if count)
+    at = next((i for i in range(len(rows)) if _heads(rows[i:], filled[i:], max(filled))), first)
+    below = rows[at + 1] if at + 1 < len(rows) else []
+    for cell, under in zip(rows[at], below, strict=False):
+        if _DATA.fullmatch(cell.strip()) and _DATA.fullmatch(under.strip()) and len(cell) == len(under):
+            raise InputError(
+                f'{name}: row {at + 1} holds "{cell}", so it looks like a record and not a header. Add a header row, '
+                f"or set header_row in the spec: 0 if there is none, {at + 1} if this is it."
+            )
+    return at + 1, list(rows[at])
+
+
+def _heads(rows: Sequence[Sequence[str]], filled: Sequence[int], widest: int) -> bool:
+    """Whether the first of `rows` is a header and not a title. `filled` counts the cells in each that hold text."""
+    row, count, below = rows[0], filled[0], [count for count in filled[1:] if count]
+    if count == 1 and widest == 2 and len(row) == 2 and not row[0].strip():  # an index, and one column
+        return True
+    one_column = count > 1 and 2 * sum(len(row) == 1 and bool(row[0].strip()) for row in rows) > len(below)
+    if 2 * count <= widest or one_column:
+        return False
+    if count == widest:
+        return True
+    label = row[0].strip()
+    return not (label.endswith(":") or label.startswith("#") or (below and not filled[1] and below[0] == widest))
+
+
+def records(batch: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
+    """Without blank rows, and without the copies of the header that joining files leaves."""
+    blank = again = pl.Series(dtype=pl.UInt32)
+    for i, text in enumerate(batch.get_columns()):
+        cell = header[i].strip() if i < len(header) else ""
+        if i == 0:
+            text = text.str.strip_chars(" \t\r\xa0\ufeff\x1a").fill_null("")
+            blank, again = (text == "").arg_true(), (text == cell).arg_true()
+        elif len(blank) or len(again):
+            blank = blank.filter(text.gather(blank).fill_null("").str.strip_chars() == "")
+            again = again.filter(text.gather(again).fill_null("").str.strip_chars() == cell)
+    gone = pl.concat([blank, again]) if batch.width > 1 else blank
+    return batch.filter(pl.repeat(True, batch.height, eager=True).scatter(gone, False)) if len(gone) else batch
+
+
+def without_margins(table: Table, header: Sequence[str]) -> Table:
+    """Without the columns that have neither a header nor a value."""
+    unnamed = {name for name, cell in zip(header_names(header), header, strict=True) if not cell.strip()}
+    kept = [text.name for text in table.frame if text.name not in unnamed or text.count()]
+    return table if len(kept) == table.frame.width else table.select(kept)
