@@ -20,8 +20,8 @@ AUSTRALIANS = Society(
     couples=0.67,
     children=(0.07, 0.1, 0.41, 0.28, 0.14),
     lodgers=0.07,
-    shared_surname=0.92,
-    rare_surnames=0.1,
+    shared_surname=0.88,
+    rare_surnames=0.7,
 )
 FIRST_YEAR = 1906
 AUSTRALIA = 11
