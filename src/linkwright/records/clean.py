@@ -82,13 +82,6 @@ def words(values: pl.Series) -> pl.Series:
     return blank_to_null(mend(fold(values), "[^A-Z0-9 ]|^ | $|  ", spaced))
 
 
-def full_name(values: pl.Series) -> pl.Series:
-    """As `words`, with the given name first in a column that is written "Surname, Given"."""
-    if 2 * values.str.contains(",", literal=True).sum() > values.count():
-        values = values.str.replace("^([^,]*),(.*)$", "$2 $1")
-    return words(values)
-
-
 def address(values: pl.Series) -> pl.Series:
     """As `words`, with one spelling for each street type. A leading "St" is a saint."""
 
@@ -119,9 +112,8 @@ def _unpadded(values: pl.Series) -> pl.Series:
 
 def code(values: pl.Series) -> pl.Series:
     """Letters and digits alone. A number loses its leading zeros, as it does in a workbook."""
-    return _unpadded(mend(values, "[^A-Z0-9]", lambda s: words(whole(s)).str.replace_all(" ", "", literal=True))).pipe(
-        blank_to_null
-    )
+    text = mend(values, "[^A-Z0-9]", lambda s: words(whole(s)).str.replace_all(" ", "", literal=True))
+    return blank_to_null(_unpadded(text))
 
 
 def category(values: pl.Series) -> pl.Series:

@@ -40,9 +40,9 @@ _DAY_MS = 86_400_000
 def possible(dates: pl.Series) -> pl.Series:
     """Whether each canonical date is in the calendar, in a year that records can hold."""
     full = (dates + "-01-01").str.head(10)
-    return (full.str.to_date("%Y-%m-%d", strict=False, cache=False).is_not_null() & (full > "12") & (full < "22")).fill_null(
-        False
-    )
+    return (
+        full.str.to_date("%Y-%m-%d", strict=False, cache=False).is_not_null() & (full > "12") & (full < "22")
+    ).fill_null(False)
 
 
 def month_numbers(values: pl.Series) -> pl.Series:

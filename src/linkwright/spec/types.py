@@ -37,26 +37,38 @@ class File(Part, frozen=True):
     """One input. With no `id`, records are known by their row numbers, from 1.
 
     `duplicates` says whether a person can have several rows here; "auto" looks. `person` names a column that
-    already groups a person's rows.
+    already groups a person's rows. `filter` is a SQL condition: rows that fail it take no part.
     """
 
     id: str | None = None
     dialect: Dialect = Dialect()
     duplicates: Literal["auto", "yes", "no"] = "auto"
     person: str | None = None
+    filter: str | None = None
 
 
 class Reading(Part, frozen=True):
     """Where one file keeps a field. Several columns are the parts of one value, such as year, month and day.
 
-    `fillers` are values that stand for a gap. No column means that this file lacks the field. `recode` pairs a
-    value as written with the value to read in its place.
+    `sql` is an expression to read in place of columns; with neither, this file lacks the field. `part` takes one
+    part of a full name or an address. `fillers` are values that stand for a gap; None is inferred. `recode` pairs
+    a value as written with the value to read in its place.
     """
 
-    columns: tuple[str, ...]
+    columns: tuple[str, ...] = ()
     date_order: DateOrder | None = None
-    fillers: tuple[str, ...] = ()
+    fillers: tuple[str, ...] | None = None
     recode: tuple[tuple[str, str], ...] = ()
+    sql: str | None = None
+    part: str | None = None
+
+
+class Reference(Part, frozen=True):
+    """A table of correct values. A value that it lacks becomes the only nearest one, if at least `similarity` alike."""
+
+    path: str
+    column: str
+    similarity: float = 0.85
 
 
 class Field(Part, frozen=True):
@@ -75,6 +87,9 @@ class Field(Part, frozen=True):
     frequency: bool = True
     swap: str | None = None
     given: tuple[str, ...] | None = None
+    derive: str | None = None  # compare this key of the value, such as "initial" or "prefix:3"
+    nicknames: tuple[tuple[str, ...], ...] = ()  # groups of names, each read as its first
+    reference: Reference | None = None
 
 
 class Spec(Part, frozen=True):

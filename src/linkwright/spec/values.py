@@ -8,16 +8,21 @@ import polars as pl
 
 from linkwright.arrays import Ints
 from linkwright.errors import SpecError
-from linkwright.records import clean, dates
-from linkwright.records.ids import find_column
+from linkwright.records import addresses, clean, dates, names
+from linkwright.records.derive import derive
 from linkwright.records.numbers import numbers
 from linkwright.records.table import Column, Table
+from linkwright.spec.reference import corrected
+from linkwright.spec.rows import located
 from linkwright.spec.types import DateOrder, Field, Kind, Reading
 
 DATES = ("date", "event_date")
 NUMBERS = ("year", "number", "amount")
 _CLEANERS: dict[str, Callable[[pl.Series], pl.Series]] = {
-    "full_name": clean.full_name,
+    "given_name": names.name,
+    "middle_name": names.name,
+    "surname": names.name,
+    "full_name": names.full_name,
     "address": clean.address,
     "code": clean.code,
     "postcode": clean.code,
@@ -40,14 +45,15 @@ class Values:
 
 
 def field_values(field: Field, tables: Sequence[Table]) -> Values:
-    readings = field.read or (Reading((field.name,)),) * len(tables)
     notes: list[str] = []
-    columns = [_read(field.kind, reading, table, notes) for reading, table in zip(readings, tables, strict=True)]
+    columns = [
+        _read(field.kind, reading, table, notes) for reading, table in zip(readings(field, tables), tables, strict=True)
+    ]
     if field.kind in DATES:
-        columns = _with_centuries(columns)
+        columns = _at_shared_precision(_with_centuries(columns))
     if field.kind == "sex":
         columns = _without_unknown_codes(field, columns, tables, notes)
-    found = pl.concat([column.values for column in columns])
+    found = _standardised(field, pl.concat([column.values for column in columns]), notes)
     values = found.drop_nulls().unique().sort().rename(field.name)
     places = found.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     ends = np.cumsum([len(column.values) for column in columns])
@@ -59,19 +65,44 @@ def field_values(field: Field, tables: Sequence[Table]) -> Values:
     return Values(values, codes, tuple(notes))
 
 
+def readings(field: Field, tables: Sequence[Table]) -> tuple[Reading, ...]:
+    """One reading for each table. A single reading serves them all."""
+    read = field.read or (Reading((field.name,)),)
+    if len(read) not in (1, len(tables)):
+        raise SpecError(
+            f'Field "{field.name}": read has {len(read)} entries, for {len(tables)} input(s). Give one for each.'
+        )
+    return read * (len(tables) // len(read))
+
+
+def _standardised(field: Field, values: pl.Series, notes: list[str]) -> pl.Series:
+    if field.reference is not None:
+        values = corrected(values, field.reference, lambda listed: canonical(field.kind, listed), field.name, notes)
+    if field.derive == "root":
+        return names.roots(values, field.nicknames)
+    if field.nicknames:
+        values = values.replace(names.own_roots(field.nicknames))
+    return values if field.derive is None else derive(field.derive, values)
+
+
 def canonical(kind: Kind, values: pl.Series, order: DateOrder | None = None) -> pl.Series:
     """The canonical form of each of one column's values, or null."""
     if kind in DATES:
         return dates.dates(values, order or dates.date_order(values) or "dmy")
     if kind == "year":
-        if 2 * values.str.contains("[0-9][-/ ]+[0-9A-Za-z]|[0-9]{5}|[0-9][.][0-9]+[.]|[A-Za-z][0-9]").sum() <= values.count():
+        if (
+            2 * values.str.contains("[0-9][-/ ]+[0-9A-Za-z]|[0-9]{5}|[0-9][.][0-9]+[.]|[A-Za-z][0-9]").sum()
+            <= values.count()
+        ):
             return numbers(values, whole=True)
         found = canonical("date", values, order)
         return numbers(dates.with_century(found, found.clear()).str.head(4))
     return _CLEANERS.get(kind, clean.words)(values)
 
 
-def settled_order(table: Table, column: str, fillers: Sequence[str] = (), default: DateOrder | None = None) -> DateOrder:
+def settled_order(
+    table: Table, column: str, fillers: Sequence[str] = (), default: DateOrder | None = None
+) -> DateOrder:
     """The order of day, month and year that a column's values show, else `default`."""
     values = _without(table.column(column).values, fillers).drop_nulls()
     order = dates.date_order(values) or default
@@ -93,34 +124,37 @@ def _without(values: pl.Series, fillers: Sequence[str]) -> pl.Series:
 
 def _read(kind: Kind, reading: Reading, table: Table, notes: list[str]) -> Column:
     """One table's rows as codes over canonical values, which may repeat or be null."""
-    if not reading.columns or not table.frame.height:
+    table, headers = located(table, reading)
+    if not headers or not table.frame.height:
         return Column(np.full(table.frame.height, -1, np.int32), pl.Series([], dtype=pl.String))
-    names = [find_column(table, name) for name in reading.columns]
-    codes, parts = _combinations([table.column(name) for name in names])
-    parts = [_without(part, reading.fillers) for part in parts]
+    fillers = reading.fillers or ()
+    codes, parts = _combinations([table.column(name) for name in headers])
+    parts = [_without(part, fillers) for part in parts]
     if reading.recode:
         parts = [part.str.strip_chars().replace(dict(reading.recode)) for part in parts]
     raw = parts[0] if len(parts) == 1 else pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series()
+    if reading.part is not None:
+        raw = (names.part if reading.part in names.PARTS else addresses.part)(reading.part, raw)
     order = reading.date_order
     if kind in DATES and len(parts) > 1:
         found = dates.from_parts([canonical("number", part) for part in parts])
     else:
         if kind in DATES:
-            order = order or settled_order(table, names[0], reading.fillers)
+            order = order or settled_order(table, headers[0], fillers)
         found = canonical(kind, raw, order)
 
     def report(faulty: pl.Series, what: str) -> None:
         if faulty.any():
             rows = np.flatnonzero(np.append(faulty.fill_null(False).to_numpy(), False)[codes])
             if len(rows):
-                notes.append(f"{table.name}: {_listed(rows, raw.gather(codes[rows[:3]]), names, what)}")
+                notes.append(f"{table.name}: {_listed(rows, raw.gather(codes[rows[:3]]), headers, what)}")
 
     if kind in (*DATES, *NUMBERS, "phone"):
         noun = "a date" if kind in DATES else "a phone number" if kind == "phone" else "a number"
         if found.null_count() > raw.null_count():
             report(found.is_null() & raw.str.contains(r"[^\s\-./?]"), f"text that is not {noun}, taken as missing")
-        if reading.fillers and (kind not in DATES or len(parts) == 1):
-            gaps = canonical(kind, pl.Series(reading.fillers, dtype=pl.String), order).drop_nulls()
+        if fillers:
+            gaps = canonical(kind, pl.Series(fillers, dtype=pl.String), order).drop_nulls()
             found = found.set(found.is_in(gaps.implode()).fill_null(False), None)
     if kind in DATES:
         impossible = found.is_not_null() & ~dates.possible(found.str.replace("??", "20", literal=True))
@@ -128,10 +162,10 @@ def _read(kind: Kind, reading: Reading, table: Table, notes: list[str]) -> Colum
     return Column(codes, found)
 
 
-def _listed(rows: Ints, examples: pl.Series, names: list[str], what: str) -> str:
+def _listed(rows: Ints, examples: pl.Series, headers: Sequence[str], what: str) -> str:
     shown = ", ".join(f'row {row + 1} "{value[:40]}"' for row, value in zip(rows, examples, strict=False))
     count = "1 row" if len(rows) == 1 else f"{len(rows):,} rows"
-    return f'"{" + ".join(names)}" has {count} with {what} ({shown}{", ..." if len(rows) > 3 else ""}).'
+    return f'"{" + ".join(headers)}" has {count} with {what} ({shown}{", ..." if len(rows) > 3 else ""}).'
 
 
 def _combinations(columns: list[Column]) -> tuple[Ints, list[pl.Series]]:
@@ -154,7 +188,18 @@ def _with_centuries(columns: list[Column]) -> list[Column]:
     return [Column(column.codes, dates.with_century(column.values, known)) for column in columns]
 
 
-def _without_unknown_codes(field: Field, columns: list[Column], tables: Sequence[Table], notes: list[str]) -> list[Column]:
+def _at_shared_precision(columns: list[Column]) -> list[Column]:
+    """Where one of two files never gives the day, or the month, the other's cannot be compared."""
+    lengths = [column.values.str.len_bytes().max() for column in columns]
+    known = [length for length in lengths if isinstance(length, int)]
+    if len(known) != 2 or known[0] == known[1]:
+        return columns
+    return [Column(column.codes, column.values.str.head(min(known))) for column in columns]
+
+
+def _without_unknown_codes(
+    field: Field, columns: list[Column], tables: Sequence[Table], notes: list[str]
+) -> list[Column]:
     """Codes that one file has for M and F would disagree with every value of the other file."""
     lettered = [bool(column.values.is_in(["M", "F"]).any()) for column in columns]
     kept = []

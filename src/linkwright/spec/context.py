@@ -1,0 +1,79 @@
+"""Meanings that show only beside the other fields: a second given name, a house number, a town."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from linkwright.records.table import Table
+from linkwright.spec import guess
+from linkwright.spec.pairing import Source, shared_meaning
+from linkwright.spec.sample import pooled
+
+_PERSONAL = {"given_name", "surname", "full_name", "sex", "birth_date", "birth_year", "age"}
+
+
+def are_people(meanings: Sequence[str]) -> bool:
+    return bool(_PERSONAL.intersection(meanings))
+
+
+def in_context(groups: Sequence[Sequence[Source]], tables: Sequence[Table]) -> list[str]:
+    """Each group's meaning."""
+    meanings = [shared_meaning(group) for group in groups]
+    if not are_people(meanings):
+        return meanings
+    samples = [pooled([source.sample for source in group]) for group in groups]
+    fullest = sorted(range(len(groups)), key=lambda i: (-samples[i].filled, -samples[i].distinct))
+
+    def untold(*wanted: str) -> list[int]:
+        return [i for i in fullest if meanings[i] in wanted and not any(source.told for source in groups[i])]
+
+    for i in untold("given_name"):
+        if meanings.count("given_name") > 1 and (i != untold("given_name")[0] or len(untold("given_name")) == 1):
+            meanings[i] = "other_given_name" if "middle_name" in meanings else "middle_name"
+    for i in untold("surname")[::-1]:
+        if meanings.count("surname") > 1:
+            meanings[i] = "text"
+    for wanted in ("surname", "given_name"):
+        words = [i for i in untold("text") + [i for i in fullest if meanings[i] == "name"] if _name_like(groups[i])]
+        if wanted not in meanings and "full_name" not in meanings and words:
+            best = max(words, key=lambda i: (meanings[i] == "name", samples[i].distinct))
+            if meanings[best] == "name" or samples[best].distinct > 2 * samples[best].filled ** 0.5:
+                meanings[best] = wanted
+    if {"street", "address"} & set(meanings):
+        for i in untold("number"):
+            numbers = samples[i]
+            skewed = numbers.quantile(numbers.numbers, 0.98) > 2.5 * numbers.quantile(numbers.numbers, 0.5)
+            if "house_number" not in meanings and skewed:
+                meanings[i] = "house_number"
+        for i in untold("code"):
+            if "postcode" not in meanings and samples[i].matching(r"^[0-9]{3,6}(?:\.0)?$") > 0.9:
+                meanings[i] = "postcode"
+    anchor = next((meanings.index(place) for place in ("postcode", "address", "street") if place in meanings), None)
+    if anchor is not None:
+        for i in untold("text", "category", "code"):
+            if _follows(groups[i], groups[anchor], tables):
+                meanings[i] = "city"
+    return meanings
+
+
+def _name_like(group: Sequence[Source]) -> bool:
+    return all(s.sample.matching("[0-9]") < 0.1 and guess.several_words(s.sample) < 0.3 for s in group)
+
+
+def _follows(group: Sequence[Source], anchor: Sequence[Source], tables: Sequence[Table]) -> bool:
+    """Whether rows that share a postcode or address nearly always share this value too, far beyond chance."""
+    agreeing = pairs = chance = 0.0
+    for source in group:
+        for place in (place for place in anchor if place.file == source.file):
+            mine, theirs = (tables[source.file].column(s.columns[0]) for s in (source, place))
+            both = (mine.codes >= 0) & (theirs.codes >= 0)
+            values, places = mine.codes[both], theirs.codes[both].astype(np.int64)
+            together = _pairs(np.bincount(places))
+            agreeing += _pairs(np.unique(places * len(mine.values) + values, return_counts=True)[1])
+            pairs += together
+            chance += together * float(source.sample.weights @ source.sample.weights)
+    return pairs >= 20 and agreeing - chance > 0.7 * (pairs - chance)
+
+
+def _pairs(counts: np.ndarray) -> float:
+    return float(counts @ (counts - 1.0)) / 2

@@ -1,0 +1,74 @@
+"""A file's own SQL expressions: the rows that it keeps, and the columns that it computes."""
+
+import re
+
+import polars as pl
+
+from linkwright.arrays import Flags
+from linkwright.errors import SpecError
+from linkwright.records.ids import find_column
+from linkwright.records.table import Table
+from linkwright.spec.types import File, Reading
+
+# Only a query can name a table or a file, so an expression with no query in it sees one table and nothing else.
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_QUERY = re.compile(r"\b(?:select|read_\w+)\b", re.I)
+
+
+def kept(table: Table, file: File) -> Flags | None:
+    """Which rows pass the file's filter, or None if it has none. As in SQL, a row with no answer is left out."""
+    if file.filter is None:
+        return None
+    flags = evaluate(table, file.filter)
+    if flags.dtype != pl.Boolean:
+        raise SpecError(
+            f"{table.name}: the filter `{file.filter}` is not true or false. Compare it, as in `age >= 18`."
+        )
+    return flags.fill_null(False).to_numpy()
+
+
+def located(table: Table, reading: Reading) -> tuple[Table, tuple[str, ...]]:
+    """The table and exact headers that hold a reading's text."""
+    if reading.sql is None:
+        return table, tuple(find_column(table, name) for name in reading.columns)
+    return Table(table.name, evaluate(table, reading.sql).cast(pl.String).to_frame(reading.sql)), (reading.sql,)
+
+
+def evaluate(table: Table, sql: str) -> pl.Series:
+    """An expression's value for each row. A column of plain numbers is numeric if the expression needs that."""
+    where = f"{table.name}: the expression `{sql}`"
+    if _QUERY.search(_QUOTED.sub("", sql)):
+        raise SpecError(f"{where} holds a query. An expression can use only the columns of its own row.")
+    try:
+        expression = pl.sql_expr(sql)
+        names = dict.fromkeys(expression.meta.root_names())
+        frame = pl.DataFrame({name: _text(table, name) for name in names}) if names else pl.DataFrame(height=1)
+        typed = frame.with_columns(_numeric(frame[name]) for name in names)
+        try:
+            found = typed.select(expression).to_series()
+        except pl.exceptions.PolarsError:
+            found = frame.select(expression).to_series()
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).strip().splitlines()[0].rstrip(".")
+        raise SpecError(
+            f"{where} failed: {cause}. Columns hold text or numbers; convert one with TRY_CAST(name AS INT)."
+        ) from None
+    if found.dtype.is_nested() or len(found) not in (1, table.frame.height):
+        raise SpecError(f"{where} does not give one value for each row.")
+    return found if len(found) == table.frame.height else found.new_from_index(0, table.frame.height)
+
+
+def _text(table: Table, name: str) -> pl.Series:
+    text = table.frame[find_column(table, name)].cast(pl.String).str.strip_chars()
+    return text.set((text == "").fill_null(False), None)
+
+
+def _numeric(text: pl.Series) -> pl.Series:
+    """Numbers, if every value is one or R's NA, and none has a leading zero to lose."""
+    given = text.set((text == "NA").fill_null(False), None)
+    if not given.str.contains("^0[0-9]").any():
+        for dtype in (pl.Int64, pl.Float64):
+            numbers = given.cast(dtype, strict=False)
+            if numbers.null_count() == given.null_count():
+                return numbers
+    return text
