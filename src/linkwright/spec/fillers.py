@@ -61,7 +61,7 @@ def _is_name(word: str, count: int, table: Table, header: str) -> bool:
         return False
     if word.isupper() and (column.codes < 0).any():
         return True
-    return not any((table.frame[other] == word).any() for other in table.frame.columns if other != header)
+    return not any((table.frame[other].cast(pl.String) == word).any() for other in table.frame.columns if other != header)
 
 
 def _stand_ins(table: Table, header: str, kind: Kind) -> list[str]:
