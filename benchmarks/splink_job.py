@@ -7,7 +7,7 @@ import duckdb
 from splink import DuckDBAPI, Linker, SettingsCreator
 from splink_recipes import RECIPES, Recipe
 
-LINK_AT, CLUSTER_AT, SWEEP_FROM = 0.5, 0.9, 0.0001
+LINK_AT, CLUSTER_AT, SWEEP_FROM = 0.5, 0.9, 1e-6
 
 
 def load(db: duckdb.DuckDBPyConnection, files: list[Path]) -> list:

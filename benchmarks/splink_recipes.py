@@ -176,30 +176,28 @@ UNION_ARMY = Recipe(
     recall=0.25,
 )
 
-# Money arrives some days after it leaves, less a fee, and with its memo cut short.
+# Money arrives some days after it leaves, a little changed, and under a memo that starts alike.
 DAYS_LATER = "transaction_date_r::date - transaction_date_l::date"
 AMOUNT_GAP = "abs(amount_l::double - amount_r::double) / greatest(amount_l::double, amount_r::double)"
 TRANSACTIONS = Recipe(
     comparisons=[
-        ladder(["amount"], equal("amount"), *(f"{AMOUNT_GAP} <= {share}" for share in (0.01, 0.03, 0.1, 0.3))),
+        ladder(["amount"], equal("amount"), *(f"{AMOUNT_GAP} <= {share}" for share in (0.01, 0.03, 0.06, 0.12))),
         ladder(
             ["memo"],
             equal("memo", frequency=True),
-            "left(memo_l, 9) = left(memo_r, 9)",
-            *(level.LevenshteinLevel("memo", edits) for edits in (2, 6, 10)),
+            *(f"left(memo_l, {length}) = left(memo_r, {length})" for length in (9, 7, 5, 4, 3, 1)),
         ),
-        ladder(["transaction_date"], *(f"{DAYS_LATER} between 0 and {days}" for days in (1, 4, 10, 30))),
+        ladder(["transaction_date"], *(f"{DAYS_LATER} between 1 and {days}" for days in (2, 4, 10, 21))),
     ],
     blocking=rules(
         "amount",
         "left(memo, 9)",
-        "left(memo, 3) & left(transaction_date, 7)",
-        "left(memo, 3) & round(ln(amount::double + 1) * 5)",
-        "round(ln(amount::double + 1) * 100) & yearweek(transaction_date::date)",
+        "left(memo, 3) & round(ln(amount::double + 1) * 2)",
+        "left(memo, 3) & floor(ln(amount::double + 1) * 2)",
     ),
     certain=rules("amount & memo"),
     training=rules("memo", "amount"),
-    recall=0.1,
+    recall=0.11,
 )
 
 PHONE = "regexp_replace(phone{}, '[^0-9]', '', 'g')"

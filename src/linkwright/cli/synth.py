@@ -49,3 +49,14 @@ def census(folder: Path, overwrite: bool, **options: Any) -> None:
     from linkwright.synth.census import census
 
     _report(census(**options).write(folder, overwrite=overwrite))
+
+
+@generator
+@click.option("--patients", default=5_000, help="People admitted at least once.")
+@click.option("--deaths", default=2_000, help="People in the death register.")
+@click.option("--overlap", default=0.5, help="Share of the dead who were patients.")
+def admissions(folder: Path, overwrite: bool, **options: Any) -> None:
+    """Three monthly batches of hospital admissions, and a death register."""
+    from linkwright.synth.admissions import admissions
+
+    _report(admissions(**options).write(folder, overwrite=overwrite))

@@ -39,11 +39,13 @@ def write_tables(tables: dict[str, pl.DataFrame], folder: str | Path, overwrite:
 
 def shuffled(rng: Generator, a: pl.DataFrame, b: pl.DataFrame) -> Synthetic:
     """Shuffle and number both tables, and move their `person` column to the truth."""
-    a, b = (
-        table[rng.permutation(table.height)].select(
-            pl.format(side + "{}", pl.int_range(1, pl.len() + 1)).alias("rid"), pl.all()
-        )
-        for side, table in (("a", a), ("b", b))
-    )
-    truth = pl.concat([a, b]).select("rid", entity=pl.format("e{}", pl.col("person") + 1))
-    return Synthetic(a.drop("person"), b.drop("person"), truth)
+    a, b = (numbered(table[rng.permutation(table.height)], side) for side, table in (("a", a), ("b", b)))
+    return Synthetic(a.drop("person"), b.drop("person"), truth_of(a, b))
+
+
+def numbered(table: pl.DataFrame, prefix: str) -> pl.DataFrame:
+    return table.select(pl.format(prefix + "{}", pl.int_range(1, pl.len() + 1)).alias("rid"), pl.all())
+
+
+def truth_of(*tables: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat(table.select("rid", entity=pl.format("e{}", pl.col("person") + 1)) for table in tables)

@@ -66,7 +66,9 @@ def people(rng: Generator, society: Society, size: int) -> pl.DataFrame:
             "middle_name": names.given_names(rng, origin, female, year).gather(
                 np.where(junior & chance(0.5), head, person)
             ),
-            "surname": names.surnames(rng, origin, society.rare_surnames).gather(np.where(family | junior, head, person)),
+            "surname": names.surnames(rng, origin, society.rare_surnames).gather(
+                np.where(family | junior, head, person)
+            ),
         }
     )
 
