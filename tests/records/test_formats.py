@@ -1,4 +1,5 @@
 import gzip
+import json
 import sys
 from datetime import date, datetime
 from decimal import Decimal
@@ -117,6 +118,12 @@ def test_json_keeps_late_keys_and_mixed_types(tmp_path):
     path = tmp_path / "a.jsonl"
     path.write_text('{"id":1234567890123456789,"code":4217}\n' * 200 + '\n{"id":"K1","code":"04217","late":true}\n')
     assert read(path).frame[[0, 200]].rows() == [("1234567890123456789", "4217", None), ("K1", "04217", "true")]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_wrapped_json_array(tmp_path, indent):
+    (tmp_path / "a.json").write_text(json.dumps({"count": 2, "people": [{"id": 1}, {"id": 2}]}, indent=indent))
+    assert texts(tmp_path / "a.json") == {"id": ["1", "2"]}
 
 
 def test_a_folder_of_parquet(tmp_path):

@@ -40,6 +40,7 @@ SAVED = {
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
     "title": "People, all of them\n\n" + CLEAN,
     "padded title": "People;;\nExported:;2024;\n" + CLEAN.replace(",", ";"),
+    "title and year": "People,2024\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "gzip": gzip.compress(CLEAN.encode()),
     "separators end all lines": CLEAN.replace("\n", ",,\n"),
@@ -47,6 +48,8 @@ SAVED = {
     "margin": "".join(f",{line}\n" for line in CLEAN.splitlines()),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "quoted and spaced": "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()),
+    "spaced": CLEAN.replace(",", ", "),
+    "row count": CLEAN + "\n(3 rows affected)\n",
     "short row": CLEAN.replace("Null,", "Null"),
     "joined files": CLEAN.replace("x,Na", "\ufeffid,name,dob\nx,Na"),
     "spaced header": " id ,name, dob\n" + BODY,
@@ -95,10 +98,21 @@ def test_too_many_cells_names_the_line(load, before, skip):
         load("a,b\n" + "1,2\n" * before + "3,Lee, Ann\n5,6\n", skip=skip)
 
 
+@pytest.mark.parametrize("text", ["a,b\n1,Lee, Ann, B, C\n", "a,b\nx,Lee, Ann, B, C\ny,Tom\nz,Al\n"])
+def test_a_long_row_is_not_taken_for_the_header(load, text):
+    with pytest.raises(InputError, match="line 2 has 5 cells"):
+        load(text)
+
+
 def test_stray_quotes_are_text_and_open_quotes_are_refused(load):
     assert load('a,b\n1,5" x\n2,y\n3,6" z\n').frame["b"].to_list() == ['5" x', "y", '6" z']
     with pytest.raises(InputError, match="line 3"):
         load('a,b\n1,x\n2,"y\n3,z\n')
+
+
+def test_a_total_is_left_out_only_if_it_adds_up(load):
+    assert load("firm,staff\nA,2\nB,3\nTotal,5\n").frame["firm"].to_list() == ["A", "B"]
+    assert load("firm,staff\nA,2\nB,3\nTotal,900\n").frame["firm"].to_list() == ["A", "B", "Total"]
 
 
 def test_odd_headers(load):

@@ -12,7 +12,14 @@ TEXT = ["=1+1", "@SUM(A1)", "-2+3", "\t=1", "-1.5", "-", "007", "<script>", "htt
 
 
 def test_csv_disarms_formulas_only(tmp_path):
-    frame = pl.DataFrame({"=x": pl.Series(TEXT, dtype=pl.Categorical), "weight": -2.5, "id_a": "-x7_Q", "id_b": "=A1"})
+    frame = pl.DataFrame(
+        {
+            "=x": pl.Series(TEXT, dtype=pl.Categorical(pl.Categories.random())),
+            "weight": -2.5,
+            "id_a": "-x7_Q",
+            "id_b": "=A1",
+        }
+    )
     write(frame, tmp_path / "a.csv")
     found = pl.read_csv(tmp_path / "a.csv", infer_schema=False)
     assert found["'=x"].to_list() == ["'" + text for text in TEXT[:4]] + TEXT[4:]

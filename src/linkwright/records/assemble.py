@@ -41,7 +41,7 @@ class _Growing:
     def __init__(self, name: str, header: str) -> None:
         self.name, self.header, self.rows = name, header, 0
         self.encoder: Encoder | None = Encoder()
-        self.codes: list[Ints] = [np.empty(0, np.int32)]
+        self.codes: Ints = np.empty(0, np.int32)
         self.text: list[pl.Series] = []
 
     def add(self, text: pl.Series) -> None:
@@ -49,7 +49,8 @@ class _Growing:
         if (sizes > MAX_CELL).any():
             self._check_length(text)
         if self.encoder is not None:
-            self.codes.append(self.encoder.encode(text))
+            self.codes.resize(self.rows + len(text), refcheck=False)  # in place, so the codes are never held twice
+            self.codes[self.rows :] = self.encoder.encode(text)
             if not self.rows and len(self.encoder) > 0.95 * len(text):
                 self.encoder = None
         if self.encoder is None:
@@ -57,11 +58,10 @@ class _Growing:
         self.rows += len(text)
 
     def finish(self) -> Column | pl.Series:
-        codes, self.codes = self.codes, []
         if self.encoder is None:
             text, self.text = self.text, []
             return pl.concat(text, rechunk=True)
-        return Column(np.concatenate(codes), self.encoder.values().alias(self.header))
+        return Column(self.codes, self.encoder.values().alias(self.header))
 
     def _check_length(self, text: pl.Series) -> None:
         for row in (text.str.len_chars() > MAX_CELL).arg_true().head(1):

@@ -61,7 +61,10 @@ def read_delimited(source: Path | bytes, dialect: Dialect, name: str, skip: Coll
     kept = wanted(name, header_names(header), skip)
 
     def table(batches: Iterable[pl.DataFrame]) -> Table:
-        columns = ([batch.to_series(i) for i in kept] for batch in (records(batch, header) for batch in batches))
+        batches = (records(batch, header) for batch in batches)
+        if len(header) > 1 and lines[above - 1].count(f"{separator} ") == len(header) - 1:
+            batches = (batch.select(pl.all().str.strip_chars_start(" ")) for batch in batches)
+        columns = ([batch.to_series(i) for i in kept] for batch in batches)
         return without_margins(assemble(name, kept.values(), columns, Dialect(encoding, separator, header_row)), header)
 
     # Polars takes well-formed CSV only, and its errors name no line. The rest goes to the slower standard reader.

@@ -21,7 +21,7 @@ class Encoder:
         self._count = 0
         self._hashes = np.zeros(16, np.uint64)
         self._codes = np.full(16, _FREE, np.int32)
-        self._insert(np.unique(pl.Series([None, ""], dtype=pl.String).hash().to_numpy()), np.array([-1, -1]))
+        self._insert(pl.Series([None, ""], dtype=pl.String).hash().to_numpy(), np.array([-1, -1]))
 
     def __len__(self) -> int:
         return self._count

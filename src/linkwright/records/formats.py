@@ -56,15 +56,23 @@ def _part(path: Path, folder: Path, name: str) -> pl.LazyFrame:
     )
 
 
-def scan_json(source: Path | bytes) -> pl.LazyFrame:
-    """JSON Lines, or one array of objects. Every row is looked at, so a key that first comes late is kept."""
+def scan_json(source: Path | bytes, *, document: bool) -> pl.LazyFrame:
+    """JSON Lines, or an array of objects, which a `document` may wrap. A key that first comes late is kept."""
     with opened(source, "utf-8") as text:
         start = text.read(1 << 12).lstrip()
         text.seek(0)
         data = text.read().encode()
-    if start.startswith("["):
-        return pl.read_json(data, infer_schema_length=None).lazy()
-    return pl.scan_ndjson(io.BytesIO(data), infer_schema_length=None)
+    if (
+        not start.startswith("[")
+        and start.partition("\n")[0].strip() != "{"
+        and (not document or b"\n" in data.strip())
+    ):
+        return pl.scan_ndjson(io.BytesIO(data), infer_schema_length=None)
+    frame = pl.read_json(data, infer_schema_length=None)
+    lists = [part for part in frame if isinstance(part.dtype, pl.List) and isinstance(part.dtype.inner, pl.Struct)]
+    if not start.startswith("[") and len(lists) == 1 and document:
+        frame = lists[0][0].struct.unnest()
+    return frame.lazy()
 
 
 def scan_statistical(path: Path, encoding: str | None, name: str, skip: Collection[str]) -> pl.LazyFrame:
@@ -78,7 +86,7 @@ def scan_statistical(path: Path, encoding: str | None, name: str, skip: Collecti
         frame, meta = reader(str(path), usecols=list(wanted(name, meta.column_names, skip).values()), **options)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise InputError(
-            f"{name} cannot be read as a {suffix} file ({error}). Export it again, or name its encoding with --encoding."
+            f"{name} cannot be read as a {suffix} file ({error}). Export it again, or give --encoding."
         ) from None
     columns = {column.name: series_text(column) for column in frame}
     for header, labels in meta.variable_value_labels.items():

@@ -57,5 +57,7 @@ def _pandas_column(column: Any) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "mM":
         return pl.Series(column.dt.as_unit("us").to_numpy())
     if getattr(column.dtype, "storage", None) == "pyarrow":
-        return pl.from_pandas(column)
-    return objects_text(np.where(column.isna(), None, column.astype(object).to_numpy()).tolist())
+        return pl.Series(column)
+    values = column.astype(object).to_numpy(copy=True)
+    values[column.isna().to_numpy()] = None
+    return objects_text(values.tolist())

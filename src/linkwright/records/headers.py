@@ -1,6 +1,8 @@
 """Where the header of a grid of cells is, and what its columns are called."""
 
+import math
 import re
+import statistics
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -10,6 +12,7 @@ from linkwright.errors import InputError, SpecError
 from linkwright.records.table import Table
 
 SAMPLE_ROWS = 200
+_TOTAL = re.compile(r"(?i)(grand )?totals?:?|\([0-9]+ rows?( affected)?\)")
 _DATA = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}|[0-9]{5,}")
 
 
@@ -56,13 +59,21 @@ def _heads(rows: Sequence[Sequence[str]], filled: Sequence[int], widest: int) ->
     row, count, below = rows[0], filled[0], [count for count in filled[1:] if count]
     if count == 1 and widest == 2 and len(row) == 2 and not row[0].strip():  # an index, and one column
         return True
-    one_column = count > 1 and 2 * sum(len(row) == 1 and bool(row[0].strip()) for row in rows) > len(below)
-    if 2 * count <= widest or one_column:
+    if count > 1 and 2 * sum(len(row) == 1 and bool(row[0].strip()) for row in rows) > len(below):
+        return False  # one of the few cells, in a file of one column, that hold the separator
+    if count in (0, widest):
+        return count > 0
+    if count == 1 or row[0].strip().endswith(":") or row[0].startswith("#"):
         return False
-    if count == widest:
+    if not below or count >= statistics.median_low(below):
         return True
-    label = row[0].strip()
-    return not (label.endswith(":") or label.startswith("#") or (below and not filled[1] and below[0] == widest))
+    if filled[1] > count and _has_number(row) != _has_number(rows[1]):
+        return _has_number(rows[1])
+    return 2 * count > widest and not (filled[1] == 0 and below[0] == widest)
+
+
+def _has_number(row: Sequence[str]) -> bool:
+    return any(re.fullmatch("[0-9][0-9.,/: -]*", cell.strip()) for cell in row)
 
 
 def records(batch: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
@@ -81,7 +92,23 @@ def records(batch: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
 
 
 def without_margins(table: Table, header: Sequence[str]) -> Table:
-    """Without the columns that have neither a header nor a value."""
+    """Without the columns that have neither a header nor a value, and without a last row that sums up the others."""
     unnamed = {name for name, cell in zip(header_names(header), header, strict=True) if not cell.strip()}
     kept = [text.name for text in table.frame if text.name not in unnamed or text.count()]
-    return table if len(kept) == table.frame.width else table.select(kept)
+    table = table if len(kept) == table.frame.width else table.select(kept)
+    return Table(table.name, table.frame.head(-1), table.dialect) if _ends_in_total(table.frame) else table
+
+
+def _ends_in_total(frame: pl.DataFrame) -> bool:
+    """A firm may be called Total, so each other cell must be its column's sum or count."""
+    if frame.height < 2 or frame.width < 2:
+        return False
+    cells = [(text, text[-1].strip()) for text in frame if (text[-1] or "").strip()]
+    if not cells or not _TOTAL.fullmatch(cells[0][1]):
+        return False
+    for text, _ in cells[1:]:
+        numbers = text.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+        totals = (float(numbers.head(-1).sum()), text.count() - 1)
+        if numbers[-1] is None or not any(math.isclose(numbers[-1], total, abs_tol=0.005) for total in totals):
+            return False
+    return True

@@ -68,5 +68,7 @@ def _read_path(path: Path, dialect: Dialect, name: str, skip: Collection[str]) -
         return read_lazy(pl.read_ipc_stream(source).lazy(), name, skip, Dialect())
     if start.startswith(b'{"') or path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json")):
         source, encoding = as_utf8(source, dialect.encoding)
-        return read_lazy(formats.scan_json(source), name, skip, Dialect(encoding=encoding))
+        return read_lazy(
+            formats.scan_json(source, document=".json" in path.suffixes), name, skip, Dialect(encoding=encoding)
+        )
     return read_delimited(source, dialect, name, skip)

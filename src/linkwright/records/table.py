@@ -1,6 +1,7 @@
 """A table of text as the user gave it, and its columns as codes over distinct values."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from threading import Lock
 
@@ -56,8 +57,9 @@ class Table:
     @classmethod
     def of(cls, name: str, columns: Mapping[str, Column | pl.Series], dialect: Dialect) -> "Table":
         """A table that keeps the codes of the columns that already have them."""
-        text = {header: part.text() if isinstance(part, Column) else part for header, part in columns.items()}
-        table = cls(name, pl.DataFrame(text), dialect)
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            text = pool.map(lambda part: part.text() if isinstance(part, Column) else part, columns.values())
+            table = cls(name, pl.DataFrame(dict(zip(columns, text, strict=True))), dialect)
         table._columns.update({header: part for header, part in columns.items() if isinstance(part, Column)})
         return table
 

@@ -121,6 +121,6 @@ def _workbook(frame: pl.DataFrame, path: str | Path) -> bytes:
             )
             put, style = (sheet.write_number, None) if number else (sheet.write_string, as_typed)
             for row, value in enumerate(column if number else series_text(column), 1):
-                if value is not None:
+                if value is not None and value == value:
                     put(row, i, value, style)
     return data.getvalue()
