@@ -76,7 +76,7 @@ class Field(Part, frozen=True):
 
     `levels` are the partial levels between exact agreement and disagreement, strongest first; None takes the
     kind's. `swap` names a field whose value may have changed places with this one's. `given` names up to two
-    earlier fields that this one depends on, so that its weights are conditional on theirs; None is inferred.
+    other fields that this one depends on, so that its weights are conditional on theirs; None is inferred.
     """
 
     name: str
