@@ -18,8 +18,10 @@ def part(which: str, values: pl.Series) -> pl.Series:
     marked = mend(marked, "^[0-9]+[A-Za-z]? ?[-/] ?[0-9]", lambda s: "UNIT " + s)
     if which == "unit":
         return address(marked).str.extract(_UNIT)
-    # The street ends at the first comma after a word, unless only the unit has been given by then.
-    marked = marked.str.replace(r"(?i)^((?:(?:flat|unit|apt|apartment|suite)\W*\w+\W+)?[^\pL]*\pL{2}[^,]*),.*", "$1")
+    # The street ends at the first comma after a word, unless that comma follows the unit or precedes the number.
+    marked = marked.str.replace(r"(?i)^((?:flat|unit|apt|apartment|suite)\W+\w+) *,", "$1 ")
+    marked = marked.str.replace(r"(\pL{2}[^,]*), *([0-9]+[A-Za-z]? *(?:,|$))", "$1 $2")
+    marked = marked.str.replace(r"^([^\pL]*(?:\pL[^\pL]+)?\pL{2}[^,]*),.*", "$1")
     text = address(marked).str.replace(_UNIT, " ").str.strip_chars()
     leading = text.str.extract(f"^{_NUMBER}(?: |$)")
     if which == "house_number":

@@ -31,6 +31,8 @@ MONTHS = {
     if name[:length] != "JUI"
 }
 _ISO = "^[0-9]{4}-(?:0[1-9]|[1-9][0-9])-(?:0[1-9]|[1-9][0-9])$"
+_COMPACT = "^(1[6-9][0-9]{2}|20[0-9]{2})(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])$"
+_SERIAL = r"^[1-6][0-9]{4}(?:\.[0-9]+)?$"
 _TIME = "[T ,_:]+[0-9]{1,2}:[0-9]{2}.*$|T[0-9]{4,6}Z?$"
 _WEEKDAY = "^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*"
 _WORKBOOK_EPOCH = 25569  # the serial of 1970-01-01
@@ -54,8 +56,13 @@ def _month(names: pl.Series) -> pl.Series:
     return names.replace_strict(MONTHS, default=None, return_dtype=pl.Int32).cast(pl.String)
 
 
-def _serials(text: pl.Series) -> pl.Series:
-    """Write day counts as dates. A short number is a serial only in a column of them: alone, 1826 is a year."""
+def _has_serials(values: pl.Series) -> bool:
+    """A short number is a workbook's count of days only in a column of them: alone, 1826 is a year."""
+    return 4 * values.str.contains(_SERIAL).sum() > values.count()
+
+
+def _serials(text: pl.Series, serials: bool) -> pl.Series:
+    """Write counts of milliseconds, and with `serials` of days, as dates."""
 
     def written(days: pl.Series) -> pl.Series:
         return days.cast(pl.Int32).cast(pl.Date).cast(pl.String)
@@ -65,15 +72,15 @@ def _serials(text: pl.Series) -> pl.Series:
         return written(count // _DAY_MS).zip_with(count % _DAY_MS == 0, s)
 
     text = mend(text, "^-?[0-9]{3,8}00000$", from_milliseconds)
-    if 4 * text.str.contains(r"^[1-6][0-9]{4}(?:\.[0-9]+)?$").sum() <= text.count():
+    if not serials:
         return text
     return mend(text, r"^[0-9]{1,5}(?:\.[0-9]+)?$", lambda s: written(s.cast(pl.Float64).floor() - _WORKBOOK_EPOCH))
 
 
-def _pieces(values: pl.Series) -> pl.DataFrame:
+def _pieces(values: pl.Series, serials: bool) -> pl.DataFrame:
     """Up to three runs of digits `a`, `b` and `c`, and the `month` if it is named."""
     text = mend(fold(whole(values)), "[:T]", lambda s: s.str.replace(_TIME, ""))
-    text = _serials(mend(text, "^[0-9]{14}$", lambda s: s.str.head(8)))
+    text = _serials(mend(text, "^[0-9]{14}$", lambda s: s.str.head(8)), serials)
     word = text.str.replace(_WEEKDAY, "").str.extract("([A-Z]{3,})")
     runs = text.str.extract_all("[0-9]+")
     frame = pl.DataFrame({"runs": runs, "word": word, "month": _month(word)})
@@ -134,9 +141,9 @@ def _valid(dates: pl.Series) -> pl.Series:
 
 def date_order(values: pl.Series) -> DateOrder | None:
     """The order that a column's distinct values show, or None if they fit two orders, or contradict each other."""
-    if values.str.contains("^[0-9]{4}[-/.]").all():
+    if values.str.contains(f"^[0-9]{{4}}(?:[-/.][0-9]{{1,2}}[-/.]|[-/]|$)|{_COMPACT}").sum() >= 0.9 * values.count():
         return "ymd"
-    pieces = _pieces(values)
+    pieces = _pieces(values, _has_serials(values))
     ymd = _arrange(pieces, "ymd")
     by_year = _valid(ymd)
     if by_year.mean() > 0.95 and not ymd.str.starts_with("?").any():  # type: ignore[operator]
@@ -153,13 +160,16 @@ def date_order(values: pl.Series) -> DateOrder | None:
 
 def dates(values: pl.Series, order: DateOrder) -> pl.Series:
     """Canonical dates, with "??" for a century that was not written. An impossible date keeps its digits."""
+    serials = _has_serials(values)
+    if order == "ymd":
+        values = mend(values, _COMPACT, lambda s: s.str.replace(_COMPACT, "$1-$2-$3"))
     odd = (~values.str.contains(_ISO) | values.str.starts_with("0000")).arg_true()
     if not len(odd):
         return values
-    pieces = _pieces(values)[odd]
+    pieces = _pieces(values.gather(odd), serials)
     found = _arrange(pieces, order)
     again = (~_valid(found)).arg_true()
-    if len(again):
+    if len(again) and (order != "ymd" or found.has_nulls()):
         found = found.scatter(again, _stray(pieces[again], found.gather(again), order))
     return values.clone().scatter(odd, found)
 
@@ -176,12 +186,19 @@ def _stray(pieces: pl.DataFrame, found: pl.Series, order: DateOrder) -> pl.Serie
 
 
 def from_parts(parts: list[pl.Series]) -> pl.Series:
-    """Dates from a year, a month and perhaps a day, each already a canonical number."""
+    """Dates from a year, a month and perhaps a day, each already a canonical number.
+
+    A blank part before a known one is written as zeros, so that the known ones still count.
+    """
     frame = pl.DataFrame(dict(zip("ymd", parts, strict=False)))
     if len(parts) < 3:
         frame = frame.with_columns(d=pl.lit(None, pl.String))
-    digits = pl.all().str.extract("^([0-9]+)$")
-    return _join(frame.select(digits).with_columns(pl.col("y").str.zfill(2)))
+    frame = frame.select(pl.all().str.extract("^([0-9]+)$"))
+    y, m, d = (pl.col(name) for name in "ymd")
+    gapped = y.fill_null("0000") + "-" + m.fill_null("").str.zfill(2) + "-" + d.str.zfill(2)
+    has_gap = (y.is_null() ^ m.is_null()) & gapped.str.contains("^[0-9]{4}-[0-9]{2}-(?:0[1-9]|[1-9][0-9])$")
+    found = _join(frame.with_columns(y.str.zfill(2)))
+    return frame.select(pl.when(has_gap).then(gapped).otherwise(found)).to_series()
 
 
 def with_century(found: pl.Series, known: pl.Series) -> pl.Series:

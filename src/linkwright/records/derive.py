@@ -42,6 +42,7 @@ _DERIVED: dict[str, Callable[[pl.Series], pl.Series]] = {
     "sorted_words": lambda values: values.str.split(" ").list.sort().list.join(" "),
     "digits": lambda values: values.str.replace_all("[^0-9]+", ""),
 }
+DATE_PARTS = ("year", "month", "day", "year_month", "month_day", "year_day")
 NAMES = (*_DERIVED, "prefix:N", "suffix:N")
 _SIZED = re.compile("(prefix|suffix):([1-9][0-9]{0,2})")
 
@@ -56,6 +57,8 @@ def derive(name: str, values: pl.Series) -> pl.Series:
         found = (values.str.head if sized[1] == "prefix" else values.str.tail)(int(sized[2])).str.strip_chars(" ")
     elif name in _DERIVED:
         found = _DERIVED[name](values)
+        if name in DATE_PARTS:  # a part that is all zeros is unknown
+            found = found.set(found.str.contains("(?:^|-)0+(?:-|$)").fill_null(False), None)
     else:
         raise SpecError(f'"{name}" is not a derived key. Choose from: {", ".join(NAMES)}.')
     return blank_to_null(found).rename(values.name)

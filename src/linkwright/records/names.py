@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import polars as pl
+from rapidfuzz.distance import LCSseq
 
 from linkwright.records.clean import blank_to_null, mend, words
 
@@ -13,6 +14,15 @@ _PARTICLES = "VAN|VON|DE|DER|DEN|DEL|DELLA|DI|DA|DOS|DU|LA|LE|LOS|TER|TEN|ST|MC|
 _GENERATIONS = {"JNR": "JR", "JUNIOR": "JR", "SNR": "SR", "2ND": "II", "3RD": "III"}
 # A hyphen joins words into one part of a name. This letter stands in for it, since no folded text is lower case.
 _JOIN = "j"
+# The nickname table has no frequencies, and by it Bill is as likely Robert as William. These common full names,
+# roughly commonest first, are always roots and are preferred as roots.
+_USUAL = """JOHN WILLIAM JAMES MARY ELIZABETH ROBERT MICHAEL DAVID RICHARD THOMAS CHARLES JOSEPH MARGARET GEORGE EDWARD
+HENRY DANIEL CHRISTOPHER PATRICIA JENNIFER SARAH SUSAN CATHERINE KATHERINE ANN MATTHEW ANTHONY ANDREW SAMUEL PAUL MARK
+PETER STEPHEN STEVEN BENJAMIN ALEXANDER NICHOLAS FRANCIS FREDERICK ALBERT ARTHUR WALTER DONALD RONALD KENNETH TIMOTHY
+PATRICK JOSHUA JACOB JONATHAN NATHANIEL PHILIP LAWRENCE RAYMOND GREGORY JEFFREY DOUGLAS GERALD DENNIS LEONARD THEODORE
+VINCENT EUGENE HAROLD ALFRED LOUIS MARTIN ISAAC ABRAHAM ZACHARY BARBARA LINDA DOROTHY HELEN JESSICA REBECCA DEBORAH JANE
+ALICE EMILY EMMA LAURA RACHEL VICTORIA VIRGINIA CHRISTINE CAROLINE CHARLOTTE ELEANOR FRANCES MARTHA JUDITH JULIA TERESA
+CYNTHIA SANDRA PAMELA AMANDA MELISSA KIMBERLY STEPHANIE SAMANTHA ANGELA ABIGAIL JACQUELINE JOSEPHINE RUTH"""
 
 PARTS = ("given_name", "middle_name", "surname", "title", "generation")
 
@@ -35,18 +45,23 @@ def given_names() -> pl.Series:
 
 @cache
 def _roots() -> dict[str, str]:
-    """One root for each nickname: of the names that it can stand for, the one with the most nicknames."""
+    """One root for each nickname: a usual name if it can stand for one, and of those the nearest in spelling."""
     pairs = nickname_pairs()
-    forms = dict(pairs["root"].value_counts().iter_rows())
+    usual = {name: -at for at, name in enumerate(_USUAL.split())}
+    nicknames = dict(pairs["root"].value_counts().iter_rows())
     best: dict[str, str] = {}
-    for name, root in pairs.iter_rows():
-        held = best.get(name, name)
-        if (forms[root], len(root)) > (forms.get(held, 0), len(held)) and len(root) >= len(name):
-            best[name] = root
-    for name, root in best.items():
+    for short, fuller in pairs.group_by("name").agg("root").iter_rows():
+        own = (nicknames.get(short, 0), len(short))
+        choices = [root for root in fuller if root in usual] or [r for r in fuller if (nicknames[r], len(r)) > own]
+        if choices and short not in usual:
+            best[short] = max(
+                choices,
+                key=lambda root: (root.startswith(short[:3]), LCSseq.similarity(short, root), usual.get(root, 0), root),
+            )
+    for short, root in best.items():
         while root in best:
             root = best[root]
-        best[name] = root
+        best[short] = root
     return best
 
 

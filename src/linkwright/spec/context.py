@@ -39,6 +39,9 @@ def in_context(groups: Sequence[Sequence[Source]], tables: Sequence[Table]) -> l
             best = max(words, key=lambda i: (meanings[i] == "name", samples[i].distinct))
             if meanings[best] == "name" or samples[best].distinct > 2 * samples[best].filled ** 0.5:
                 meanings[best] = wanted
+    for i in untold("date") + untold("year"):
+        if not {"birth_date", "birth_year"} & set(meanings):
+            meanings[i] = f"birth_{meanings[i]}"
     if {"street", "address"} & set(meanings):
         for i in untold("number"):
             numbers = samples[i]
@@ -49,10 +52,21 @@ def in_context(groups: Sequence[Sequence[Source]], tables: Sequence[Table]) -> l
             if "postcode" not in meanings and samples[i].matching(r"^[0-9]{3,6}(?:\.0)?$") > 0.9:
                 meanings[i] = "postcode"
     anchor = next((meanings.index(place) for place in ("postcode", "address", "street") if place in meanings), None)
-    if anchor is not None:
-        for i in untold("text", "category", "code"):
-            if _follows(groups[i], groups[anchor], tables):
-                meanings[i] = "city"
+    towns = [
+        i
+        for i in untold("text", "category", "code")
+        if anchor is not None and _follows(groups[i], groups[anchor], tables)
+    ]
+    # Where given names follow the postcode too, the rows that share one are one person's, and show nothing.
+    if (
+        anchor is not None
+        and towns
+        and not (
+            "given_name" in meanings and _follows(groups[meanings.index("given_name")], groups[anchor], tables, 0.4)
+        )
+    ):
+        for i in towns:
+            meanings[i] = "city"
     return meanings
 
 
@@ -60,8 +74,8 @@ def _name_like(group: Sequence[Source]) -> bool:
     return all(s.sample.matching("[0-9]") < 0.1 and guess.several_words(s.sample) < 0.3 for s in group)
 
 
-def _follows(group: Sequence[Source], anchor: Sequence[Source], tables: Sequence[Table]) -> bool:
-    """Whether rows that share a postcode or address nearly always share this value too, far beyond chance."""
+def _follows(group: Sequence[Source], anchor: Sequence[Source], tables: Sequence[Table], least: float = 0.7) -> bool:
+    """Whether rows that share a postcode or address share this value too, in at least this share beyond chance."""
     agreeing = pairs = chance = 0.0
     for source in group:
         for place in (place for place in anchor if place.file == source.file):
@@ -72,7 +86,7 @@ def _follows(group: Sequence[Source], anchor: Sequence[Source], tables: Sequence
             agreeing += _pairs(np.unique(places * len(mine.values) + values, return_counts=True)[1])
             pairs += together
             chance += together * float(source.sample.weights @ source.sample.weights)
-    return pairs >= 20 and agreeing - chance > 0.7 * (pairs - chance)
+    return pairs >= 20 and agreeing - chance > least * (pairs - chance)
 
 
 def _pairs(counts: np.ndarray) -> float:

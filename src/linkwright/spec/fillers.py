@@ -20,6 +20,9 @@ _KEYED = re.compile(r"0{4,}|(\d)\1{6,}|9{5,}|X{3,}|0?12345678(?:90?)?|ZZ99.*|X0X
 _NO_MAIL = re.compile("(?:no|none|noemail|nomail|unknown|na|test|noreply)@.*", re.I)
 _NEVER_A_DATE = re.compile("9999.*|0001-01-01|1899-12-3[01]|1753-01-01")
 _ROUND_DATE = re.compile("(?:..00|1901|1970)-01-01|1111-11-11|1911-11-11|1999-09-09|..99-12-31")
+_SUSPECT = (
+    r"^(?:[0 -]+|9[9 -]{2,}|-[0-9]+)(?:\.0)?$|^(?:9999|0001-|1899-?12-?3|1753-)|[/.]9999$|30.12.1899|12.30.1899|^ZZ99"
+)
 _TOP = 20
 
 
@@ -61,7 +64,9 @@ def _is_name(word: str, count: int, table: Table, header: str) -> bool:
         return False
     if word.isupper() and (column.codes < 0).any():
         return True
-    return not any((table.frame[other].cast(pl.String) == word).any() for other in table.frame.columns if other != header)
+    return not any(
+        (table.frame[other].cast(pl.String) == word).any() for other in table.frame.columns if other != header
+    )
 
 
 def _stand_ins(table: Table, header: str, kind: Kind) -> list[str]:
@@ -71,13 +76,14 @@ def _stand_ins(table: Table, header: str, kind: Kind) -> list[str]:
     counts = column.counts()
     if not len(counts):
         return []
-    floor = np.partition(counts, -_TOP)[-_TOP] if len(counts) > _TOP else 1
-    top = np.flatnonzero(counts > floor)
+    usual = np.partition(counts, -5)[-5] if len(counts) > 8 else 1
+    floor = (
+        3 * usual if kind in ("date", "event_date") else np.partition(counts, -_TOP)[-_TOP] if len(counts) > _TOP else 1
+    )
+    top = np.flatnonzero((counts > floor) | column.values.str.contains(_SUSPECT).to_numpy())
     if not len(top):
         return []
     values = column.values.gather(top)
-    ranked = np.sort(np.append(counts[top], [floor] * 5))[::-1]
-    usual = ranked[4] if len(counts) > 8 else 1
     forms = values.to_list()
     if kind in ("date", "event_date"):
         by_day, by_month = (dates.dates(values, order) for order in ("dmy", "mdy"))

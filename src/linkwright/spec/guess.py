@@ -131,7 +131,7 @@ def checked(meaning: str | None, sample: Sample) -> str | None:
             return "birth_year" if meaning.startswith("birth") else "year"
         if meaning in YEARS and sample.share(sample.numbers < 10_000) > 0.8:
             return meaning
-        if not _is_dates(sample, 0.4):
+        if sample.matching(_WRITTEN_DATE) < 0.4 and not _is_dates(sample, 0.4):
             return None
         return {"birth_year": "birth_date", "year": "event_date"}.get(meaning, meaning)
     kind = MEANINGS[meaning][0]

@@ -176,7 +176,7 @@ def _field(group: Sequence[Source], meaning: str, files: int, people: bool) -> F
     values = pooled([source.sample for source in group])
     if kind == "text" and meaning != "name" and guess.is_category(values):
         kind = "category"
-    elif kind == "text" and meaning == "city" and guess.from_values(values) == "code":
+    elif kind == "text" and meaning == "city" and values.matching("[0-9]") > 0.8:
         kind = "code"
     elif meaning == "relative_name" and guess.several_words(values) < 0.5:
         kind = "given_name"

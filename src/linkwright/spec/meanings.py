@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from linkwright.spec.types import Kind, Role
 
@@ -124,6 +125,7 @@ _HEADERS = (
     ("month", _MONTH),
     ("day", _DAY),
 )
+_SOME_ID = re.compile("^id|id$|^(?:key|pk|ref|no|nr|serial|seq)$|(?:case|ref|serial|entry|seq)(?:no|nr|num|number)$")
 _SILENT = re.compile("(?:c|col|column|v|var|x|f|field|unnamed|attr)?[0-9]*|[a-z]")
 
 
@@ -137,6 +139,11 @@ def is_silent(header: str) -> bool:
     return bool(_SILENT.fullmatch(key(header)))
 
 
+def is_id_like(header: str) -> bool:
+    return bool(_SOME_ID.search(key(header)))
+
+
+@lru_cache(maxsize=4096)
 def header_meaning(header: str) -> str | None:
     text = key(header)
     return next((meaning for meaning, pattern in _HEADERS if re.search(pattern, text)), None)

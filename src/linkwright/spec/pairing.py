@@ -8,7 +8,7 @@ from math import fsum, sqrt
 
 from linkwright.records.table import Table
 from linkwright.spec import guess
-from linkwright.spec.meanings import MEANINGS, date_subject, header_meaning, is_silent, key
+from linkwright.spec.meanings import MEANINGS, date_subject, header_meaning, is_id_like, is_silent, key
 from linkwright.spec.sample import Sample, sample
 
 FORMS = ("text", "category", "code", "number")
@@ -52,7 +52,10 @@ def sources(file: int, table: Table, headers: Sequence[str], alike: Callable[[Se
     for header in sorted(headers, key=lambda header: (key(header), header)):
         values = sample(table, header)
         told = guess.checked(header_meaning(header), values)
-        found.append(Source(file, (header,), values, told or guess.from_values(values), told is not None))
+        meaning = told or guess.from_values(values)
+        if not told and meaning in ("number", "year") and is_id_like(header):
+            meaning = "code"
+        found.append(Source(file, (header,), values, meaning, told is not None))
     return _with_dates(_with_names(found), alike)
 
 

@@ -9,7 +9,7 @@ from linkwright.records.table import Table
 from linkwright.spec.fillers import fillers
 from linkwright.spec.rows import located
 from linkwright.spec.types import DateOrder, Field, File, Reading
-from linkwright.spec.values import DATES, readings, settled_order
+from linkwright.spec.values import DATES, readings, settled_order, written_kind
 
 _ORDERS = {"dmy": "day first", "mdy": "month first"}
 
@@ -49,11 +49,11 @@ def _settled(
 ) -> Reading:
     where = f"{table.name}: {describe(replace(reading, part=None))}"
     if reading.fillers is None:
-        reading = replace(reading, fillers=fillers(table, headers, field.kind))
+        reading = replace(reading, fillers=fillers(table, headers, written_kind(field)))
     if reading.fillers:
         shown = [_counted(table, headers, filler) for filler in reading.fillers]
         notes.append(f"{where} has filler, taken as missing: {', '.join(shown)}.")
-    if field.kind in DATES and len(headers) == 1:
+    if written_kind(field) in DATES and len(headers) == 1:
         order = reading.date_order or settled_order(table, headers[0], reading.fillers or (), default)
         reading = replace(reading, date_order=order)
         if order in _ORDERS:

@@ -1,4 +1,4 @@
-"""Which columns only number a file's rows, and which of them is its id."""
+"""Which columns only label a file's rows, and which of them is its id."""
 
 import re
 from collections.abc import Sequence
@@ -6,16 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from linkwright.arrays import Ints
 from linkwright.records import clean
 from linkwright.records.table import Table
-from linkwright.spec.meanings import header_meaning, is_silent, key
+from linkwright.spec.meanings import header_meaning, is_id_like, key
 
 _OWN_ID = re.compile(
     "(?:r|u|uu|gu|rec|record|row|unique|line)?id|(?:rec|record|row|line)(?:no|nr|num|number|key)?|index"
 )
-_SOME_ID = re.compile("^id|id$|^(?:key|pk|ref|no|nr|serial|seq)$|(?:case|ref|serial|entry|seq)(?:no|nr|num|number)$")
 _UUID = "^[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
-_GLANCE = 200
+_SAMPLE = 2000
+_FEW = 30  # fewer rows than this can fill a range of numbers by chance
 
 
 def row_labels(table: Table, others: Sequence[Table], skipped: Sequence[str] = ()) -> list[str]:
@@ -25,94 +26,79 @@ def row_labels(table: Table, others: Sequence[Table], skipped: Sequence[str] = (
     """
     found = []
     for header in table.frame.columns:
-        text = key(header)
-        own = bool(_OWN_ID.fullmatch(text))
+        own = bool(_OWN_ID.fullmatch(key(header)))
         meaning = None if own else header_meaning(header)
-        if header in skipped or meaning not in (None, "identifier"):
+        if header in skipped or meaning not in (None, "identifier") or not (own or _may_be_unique(table, header)):
             continue
-        named = own or (meaning is None and bool(_SOME_ID.search(text)))
-        values = table.frame[header]
-        # The first rows can prove that a column is no id, but never that it is one.
-        if not own and not _is_unique(values.head(_GLANCE).cast(pl.String)):
+        values = table.frame[header].cast(pl.String)
+        hashes = values.hash(0).to_numpy()
+        ordered = np.sort(hashes)
+        distinct = len(values) - int((ordered[1:] == ordered[:-1]).sum())
+        unique = distinct == len(values) and not values.null_count()
+        if not unique and not (own and 2 * distinct > len(values)):
             continue
-        values = values.cast(pl.String)
-        unique = _is_unique(values)
-        if not unique and not (own and 2 * values.n_unique() > len(values)):
-            continue
-        if named and not others:
-            label = True
-        elif meaning == "identifier":
-            label = _counts_from_one(values)
-        elif named:
-            label = not any(_shared(values, other, header) for other in others)
+        rows = np.flatnonzero(hashes <= ordered[_SAMPLE]) if len(values) > _SAMPLE else np.arange(len(values))
+        named = own or (meaning is None and is_id_like(header))
+        some = values.gather(rows).drop_nulls()
+        from_one, dense = _counting(some, len(values))
+        if meaning == "identifier":
+            label = from_one and len(values) > 1
+        elif from_one or (dense and (own or (named and len(values) < _FEW))):
+            label = named or len(values) > 1
         else:
-            label = _is_counter(values, is_silent(header)) or (
-                len(values) > 0
-                and values.str.contains(_UUID).all()
-                and not any(_shared(values, other, header) for other in others)
-            )
+            label = named or (dense and len(values) >= _FEW) or (len(some) > 0 and some.str.contains(_UUID).all())
+            label = label and not any(_identifies(table, header, rows, other) for other in others)
         if label:
-            found.append((not unique, not own, not named, text, header))
+            found.append((not unique, not own, not named, key(header), header))
     return [header for *_, header in sorted(found)]
 
 
-def _is_unique(values: pl.Series) -> bool:
-    if values.null_count():
-        return False
-    hashes = np.sort(values.hash().to_numpy())
-    return not (hashes[1:] == hashes[:-1]).any()
+def _may_be_unique(table: Table, header: str) -> bool:
+    """The first rows can prove that a column is no id, but never that it is one."""
+    first = table.frame[header].head(_SAMPLE)
+    return first.n_unique() == len(first) and not first.null_count()
 
 
-def _serials(values: pl.Series) -> pl.Series | None:
-    """The numbers in values such as "K17", if all have one and the same text before it."""
-    first = values.drop_nulls().head(1).to_list()
-    start = re.fullmatch(r"(\D*)[0-9]+(?:\.0)?", first[0].strip()) if first else None
-    if start is None:
-        return None
-    numbers = values.str.strip_chars().str.strip_prefix(start[1]).cast(pl.Float64, strict=False)
-    return numbers if numbers.null_count() == values.null_count() else None
+def _counting(some: pl.Series, rows: int) -> tuple[bool, bool]:
+    """Whether a sample of labels such as "K17" counts the rows from 1, and whether it fills much of its range."""
+    text = clean.whole(some)
+    numbers = text.str.extract("([0-9]+)[^0-9]*$").cast(pl.Float64).drop_nulls().to_numpy()
+    if not len(numbers) or len(numbers) < len(text) or text.str.replace("[0-9]+", "").n_unique() > 1:
+        return False, False
+    slack = 0 if rows <= _SAMPLE else 0.02 * rows
+    return bool(numbers.min() <= 1 + slack and numbers.max() <= rows), bool(rows > 0.2 * (np.ptp(numbers) + 1))
 
 
-def _density(numbers: pl.Series) -> float:
-    """The share of the numbers in their range that are used."""
-    x = numbers.drop_nulls().to_numpy()
-    return len(x) / (float(x.max() - x.min()) + 1)
-
-
-def _counts_from_one(values: pl.Series) -> bool:
-    numbers = _serials(values)
-    return numbers is not None and numbers.min() in (0, 1) and _density(numbers) == 1
-
-
-def _is_counter(values: pl.Series, silent: bool) -> bool:
-    numbers = _serials(values)
-    if numbers is None or not (numbers == numbers.round()).all():
-        return False
-    if len(values) < 30:
-        return _counts_from_one(values) and (silent or len(values) > 2)
-    return _density(numbers) > 0.2
-
-
-def _shared(values: pl.Series, other: Table, header: str) -> bool:
-    """Whether the other file holds more of these values than two files that each number their own rows would."""
-    theirs = [name for name in other.frame.columns if key(name) == key(header) or header_meaning(name) == "identifier"]
-    numbers = _serials(values) if theirs else None
-    if not theirs or (numbers is not None and _density(numbers) > 0.2):
-        return False
-    mine = clean.code(values).drop_nulls()
-    for name in theirs:
-        column = other.frame[name].cast(pl.String)
-        common = mine.is_in(clean.code(column).implode()).sum()
-        their_numbers = _serials(column)
-        chance = 0.0
-        if numbers is not None and their_numbers is not None:
-            chance = min(len(mine) * _density(their_numbers), len(column) * _density(numbers))
-        if common > 3 * chance + 3 * chance**0.5 and (numbers is not None or not _parallel(mine)):
-            return True
+def _identifies(table: Table, header: str, rows: Ints, other: Table) -> bool:
+    """Whether rows of the two files that share a value of this column tend to be one person."""
+    mine = pl.DataFrame({"key": clean.code(table.frame[header].gather(rows).cast(pl.String)), "here": rows})
+    for name in other.frame.columns:
+        if (
+            key(name) == key(header)
+            or header_meaning(name) == "identifier"
+            or is_id_like(name)
+            or _may_be_unique(other, name)
+        ):
+            theirs = clean.code(other.frame[name].cast(pl.String)).to_frame("key").with_row_index("there")
+            both = mine.join(theirs, on="key").sort("key")
+            if both.height and _agree(table.frame.drop(header), both["here"], other.frame.drop(name), both["there"]):
+                return True
     return False
 
 
-def _parallel(codes: pl.Series) -> bool:
-    """Whether labels such as "rec-12-a" are built on a counter, so that two files could share them by chance."""
-    numbers = codes.str.extract("([0-9]+)[^0-9]*$").cast(pl.Float64).unique()
-    return not numbers.null_count() and 2 * len(numbers) > len(codes) and _density(numbers) > 0.2
+def _agree(one: pl.DataFrame, rows: pl.Series, other: pl.DataFrame, other_rows: pl.Series) -> bool:
+    """Whether some two columns agree on these pairs of rows far more often than their values would by chance."""
+    if not one.width or not other.width:
+        return True
+    mine, theirs = (
+        [clean.code(column.gather(at).cast(pl.String)) for column in frame]
+        for frame, at in ((one, rows), (other, other_rows))
+    )
+    for x in mine:
+        for y in theirs:
+            if 2 * (agreeing := (x == y).sum()) > len(x):
+                counts = x.rename("value").value_counts().join(y.rename("value").value_counts(), on="value")
+                chance = (counts["count"].cast(pl.Float64) * counts["count_right"]).sum() / len(x)
+                if agreeing - chance > 0.4 * len(x):
+                    return True
+    return False

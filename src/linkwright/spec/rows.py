@@ -11,8 +11,9 @@ from linkwright.records.table import Table
 from linkwright.spec.types import File, Reading
 
 # Only a query can name a table or a file, so an expression with no query in it sees one table and nothing else.
+# Comments and the rarer ways of quoting are refused with queries, so that what is inside quotes is never in doubt.
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
-_QUERY = re.compile(r"\b(?:select|read_\w+)\b", re.I)
+_QUERY = re.compile(r"\bselect\b|\(\s*(?:from|with|table|values)\b|\bread_\w+\s*\(|--|/\*|[`$\\]|\be~", re.I)
 
 
 def kept(table: Table, file: File) -> Flags | None:
@@ -37,8 +38,10 @@ def located(table: Table, reading: Reading) -> tuple[Table, tuple[str, ...]]:
 def evaluate(table: Table, sql: str) -> pl.Series:
     """An expression's value for each row. A column of plain numbers is numeric if the expression needs that."""
     where = f"{table.name}: the expression `{sql}`"
-    if _QUERY.search(_QUOTED.sub("", sql)):
-        raise SpecError(f"{where} holds a query. An expression can use only the columns of its own row.")
+    if _QUERY.search(_QUOTED.sub("~", sql)):
+        raise SpecError(
+            f"{where} holds a query, a comment or an unusual quote. Write a plain expression on its own row."
+        )
     try:
         expression = pl.sql_expr(sql)
         names = dict.fromkeys(expression.meta.root_names())

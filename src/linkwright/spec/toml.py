@@ -19,6 +19,7 @@ from linkwright.spec.types import Spec
 FORMAT = 1
 _WIDTH = 116
 _ALWAYS_SHOWN = ("role",)
+_USUAL_ROLES = {"surname": "family", "address": "place", "postcode": "place", "phone": "place"}
 _HELP = {
     "files": "One entry for each input, in order. With no id, records are known by their row numbers.",
     "fields": "One entry for each piece of evidence; delete an entry to leave it out. The role is person, family or "
@@ -47,6 +48,9 @@ def loads(text: str, name: str = "the spec") -> Spec:
         raise SpecError(f"{name} is not valid TOML: {error}.") from None
     if (version := data.pop("format", FORMAT)) != FORMAT:
         raise SpecError(f"{name}: format is {version!r}, and this Linkwright reads format {FORMAT}. Upgrade it.")
+    for field in data.get("fields") if isinstance(data.get("fields"), list) else ():
+        if isinstance(field, dict):
+            field.setdefault("role", _USUAL_ROLES.get(str(field.get("kind")), "person"))
     try:
         spec = msgspec.convert(data, Spec)
     except msgspec.ValidationError as error:

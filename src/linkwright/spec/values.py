@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from linkwright.arrays import Ints
 from linkwright.errors import SpecError
 from linkwright.records import addresses, clean, dates, names
-from linkwright.records.derive import derive
+from linkwright.records.derive import DATE_PARTS, derive
 from linkwright.records.numbers import numbers
 from linkwright.records.table import Column, Table
 from linkwright.spec.reference import corrected
@@ -46,6 +47,7 @@ class Values:
 
 def field_values(field: Field, tables: Sequence[Table]) -> Values:
     notes: list[str] = []
+    field = replace(field, kind=written_kind(field))
     columns = [
         _read(field.kind, reading, table, notes) for reading, table in zip(readings(field, tables), tables, strict=True)
     ]
@@ -63,6 +65,11 @@ def field_values(field: Field, tables: Sequence[Table]) -> Values:
         for part, column in zip(np.split(places, ends[:-1]), columns, strict=True)
     )
     return Values(values, codes, tuple(notes))
+
+
+def written_kind(field: Field) -> Kind:
+    """The kind of what the files hold, which for a part of a date is a date."""
+    return "date" if field.derive in DATE_PARTS and field.kind not in DATES else field.kind
 
 
 def readings(field: Field, tables: Sequence[Table]) -> tuple[Reading, ...]:
@@ -152,12 +159,14 @@ def _read(kind: Kind, reading: Reading, table: Table, notes: list[str]) -> Colum
     if kind in (*DATES, *NUMBERS, "phone"):
         noun = "a date" if kind in DATES else "a phone number" if kind == "phone" else "a number"
         if found.null_count() > raw.null_count():
-            report(found.is_null() & raw.str.contains(r"[^\s\-./?]"), f"text that is not {noun}, taken as missing")
+            what = "too few parts of a date" if kind in DATES and len(parts) > 1 else f"text that is not {noun}"
+            report(found.is_null() & raw.str.contains(r"[^\s\-./?]"), f"{what}, taken as missing")
         if fillers:
             gaps = canonical(kind, pl.Series(fillers, dtype=pl.String), order).drop_nulls()
             found = found.set(found.is_in(gaps.implode()).fill_null(False), None)
     if kind in DATES:
         impossible = found.is_not_null() & ~dates.possible(found.str.replace("??", "20", literal=True))
+        impossible &= ~found.str.contains("^0000|-00-")
         report(impossible, "an impossible date, compared as written")
     return Column(codes, found)
 
