@@ -23,6 +23,7 @@ def text(*values):
         (names.name, None, ["", "  ", "-", "?", ".", None]),
         (clean.code, "4217", ["04217", "4217", "4217.0", " 4217 ", "4.217E+3"]),
         (clean.code, "K1A0B1", ["k1a 0b1", "K1A-0B1"]),
+        (clean.postcode, "4217", ["04217-1234", "04217", "4217.0"]),
         (clean.code, "0", ["0", "000"]),
         (clean.phone, "2079460123", ["020 7946 0123", "+44 20 7946 0123", "+44 (0)20 7946 0123", "2079460123.0"]),
         (clean.phone, "6135550142", ["(613) 555-0142", "1-613-555-0142", "+1 613 555 0142 ext. 12"]),
@@ -38,7 +39,8 @@ def test_forms_of_one_value_agree(cleaner, expected, forms):
 
 
 def test_categories_keep_their_signs():
-    assert clean.category(text("A+", "A-", "a+", "-1", "1", "01", "1.0")).to_list() == ["A+", "A-", "A+", "-1", "1", "1", "1"]
+    found = clean.category(text("A+", "A-", "a+", "-1", "1", "01", "1.0"))
+    assert found.to_list() == ["A+", "A-", "A+", "-1", "1", "1", "1"]
 
 
 @pytest.mark.parametrize(

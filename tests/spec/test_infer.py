@@ -18,16 +18,16 @@ from linkwright.spec.types import Field, Spec
 from linkwright.spec.values import field_values
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
-GIVEN = ["John", "Mary", "Peter", "Susan", "David", "Linda", "James", "Sarah", "Robert", "Helen", "Thomas", "Alice", "Edward", "Nancy", "George", "Ruth"]
-SURNAMES = ["Smith", "Jones", "Brown", "Wilson", "Okafor", "Lindqvist", "Brandt", "Iyer", "Novak", "Costa", "Haddad", "Kowal", "Moreau", "Tanaka", "Quinn"]
+GIVEN = "John Mary Peter Susan David Linda James Sarah Robert Helen Thomas Alice Edward Nancy George Ruth"
+SURNAMES = "Smith Jones Brown Wilson Okafor Lindqvist Brandt Iyer Novak Costa Haddad Kowal Moreau Tanaka Quinn"
 
 
 def people(n=200):
     rng = np.random.default_rng(0)
     return pl.DataFrame(
         {
-            "first_name": rng.choice(GIVEN, n),
-            "surname": rng.choice(SURNAMES, n),
+            "first_name": rng.choice(GIVEN.split(), n),
+            "surname": rng.choice(SURNAMES.split(), n),
             "sex": rng.choice(["M", "F"], n),
             "dob": [str(date(1930, 1, 1) + timedelta(int(day))) for day in rng.integers(0, 25_000, n)],
             "postcode": [f"{code:05}" for code in rng.integers(1000, 99_000, n)],
@@ -124,12 +124,30 @@ def test_silent_headers_pair_by_values_and_not_by_position():
     [
         *[("Birth Place", "birth_place"), ("country_of_birth", "birth_place"), ("YOB", "birth_year")],
         *[("Email Address", "email"), ("Street No.", "house_number"), ("mother_first_name", "relative_given_name")],
+        *[("consent_given", None), ("address_type", None), ("Given Names", "given_name")],
         *[("ethnicity", None), ("birthweight", None), ("NHS Number", "identifier"), ("marital_status", None)],
         *[("Фамилия", "surname"), ("姓名", "full_name"), ("street_name", "street"), ("company_name", "text")],
     ],
 )
 def test_headers(header, meaning):
     assert header_meaning(header) == meaning
+
+
+def test_unlisted_names_with_no_headers_are_still_people():
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("абвгдежзик"), 6)) for _ in range(200)]
+    frame = {"c1": rng.choice(words[:40], 200), "c2": words, "c3": people()["dob"]}
+    assert [(f.name, f.kind) for f in complete(tables(frame)).spec.fields] == [
+        ("c1", "given_name"),
+        ("c2", "surname"),
+        ("c3", "date"),
+    ]
+
+
+def test_a_constant_column_is_left_out_of_a_small_file_too():
+    frame = people(8)
+    padded = frame.with_columns(country=pl.lit("Canada"), c9=pl.lit("M"))
+    assert evidence(padded, padded) == evidence(frame, padded) == evidence(frame, frame)
 
 
 def test_dates_are_compared_at_the_precision_that_both_files_have():

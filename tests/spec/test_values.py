@@ -95,7 +95,9 @@ def test_filters():
     assert kept(ARMY, File(filter="enlisted = '1863'")).tolist() == [False, False, True]
 
 
-@pytest.mark.parametrize("sql", ["age", "age >", "z > 1", "*", "nonsense(age)", "age > 1; age", ""])
+@pytest.mark.parametrize(
+    "sql", ["age", "age >", "z > 1", "z + z = '22'", "age > '3'", "*", "nonsense(age)", "age > 1; age", ""]
+)
 def test_a_faulty_filter_is_quoted(sql):
     with pytest.raises(SpecError, match="a.csv: the (filter|expression)"):
         kept(ARMY, File(filter=sql))

@@ -116,6 +116,11 @@ def code(values: pl.Series) -> pl.Series:
     return blank_to_null(_unpadded(text))
 
 
+def postcode(values: pl.Series) -> pl.Series:
+    """As `code`, without the extension of a ZIP+4 code, which the other file seldom has."""
+    return code(mend(values, "^[0-9]{5}-[0-9]{4}$", lambda s: s.str.head(5)))
+
+
 def category(values: pl.Series) -> pl.Series:
     """As `words`, except that a sign is kept (A+ is not A-), and numbers and yes/no have one form."""
     values = whole(values)

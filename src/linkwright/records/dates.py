@@ -162,6 +162,7 @@ def dates(values: pl.Series, order: DateOrder) -> pl.Series:
     """Canonical dates, with "??" for a century that was not written. An impossible date keeps its digits."""
     serials = _has_serials(values)
     if order == "ymd":
+        values = mend(values, "^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]", lambda s: s.str.head(10))
         values = mend(values, _COMPACT, lambda s: s.str.replace(_COMPACT, "$1-$2-$3"))
     odd = (~values.str.contains(_ISO) | values.str.starts_with("0000")).arg_true()
     if not len(odd):

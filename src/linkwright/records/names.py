@@ -21,8 +21,9 @@ HENRY DANIEL CHRISTOPHER PATRICIA JENNIFER SARAH SUSAN CATHERINE KATHERINE ANN M
 PETER STEPHEN STEVEN BENJAMIN ALEXANDER NICHOLAS FRANCIS FREDERICK ALBERT ARTHUR WALTER DONALD RONALD KENNETH TIMOTHY
 PATRICK JOSHUA JACOB JONATHAN NATHANIEL PHILIP LAWRENCE RAYMOND GREGORY JEFFREY DOUGLAS GERALD DENNIS LEONARD THEODORE
 VINCENT EUGENE HAROLD ALFRED LOUIS MARTIN ISAAC ABRAHAM ZACHARY BARBARA LINDA DOROTHY HELEN JESSICA REBECCA DEBORAH JANE
-ALICE EMILY EMMA LAURA RACHEL VICTORIA VIRGINIA CHRISTINE CAROLINE CHARLOTTE ELEANOR FRANCES MARTHA JUDITH JULIA TERESA
-CYNTHIA SANDRA PAMELA AMANDA MELISSA KIMBERLY STEPHANIE SAMANTHA ANGELA ABIGAIL JACQUELINE JOSEPHINE RUTH"""
+ANNA ANNE ALICE EMILY EMMA LAURA RACHEL VICTORIA VIRGINIA CHRISTINE CAROLINE CHARLOTTE ELEANOR FRANCES MARTHA JUDITH
+JULIA TERESA CYNTHIA SANDRA PAMELA AMANDA MELISSA KIMBERLY STEPHANIE SAMANTHA ANGELA ABIGAIL JACQUELINE
+JOSEPHINE RUTH"""
 
 PARTS = ("given_name", "middle_name", "surname", "title", "generation")
 
@@ -49,11 +50,11 @@ def _roots() -> dict[str, str]:
     pairs = nickname_pairs()
     usual = {name: -at for at, name in enumerate(_USUAL.split())}
     nicknames = dict(pairs["root"].value_counts().iter_rows())
-    best: dict[str, str] = {}
+    best = {"JACK": "JOHN"}
     for short, fuller in pairs.group_by("name").agg("root").iter_rows():
         own = (nicknames.get(short, 0), len(short))
         choices = [root for root in fuller if root in usual] or [r for r in fuller if (nicknames[r], len(r)) > own]
-        if choices and short not in usual:
+        if choices and short not in usual and short not in best:
             best[short] = max(
                 choices,
                 key=lambda root: (root.startswith(short[:3]), LCSseq.similarity(short, root), usual.get(root, 0), root),

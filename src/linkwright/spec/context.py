@@ -6,6 +6,7 @@ import numpy as np
 
 from linkwright.records.table import Table
 from linkwright.spec import guess
+from linkwright.spec.meanings import is_silent
 from linkwright.spec.pairing import Source, shared_meaning
 from linkwright.spec.sample import pooled
 
@@ -19,7 +20,11 @@ def are_people(meanings: Sequence[str]) -> bool:
 def in_context(groups: Sequence[Sequence[Source]], tables: Sequence[Table]) -> list[str]:
     """Each group's meaning."""
     meanings = [shared_meaning(group) for group in groups]
-    if not are_people(meanings):
+    # Names that are in no list still show as two columns of single words beside dates that span decades.
+    unlisted = [
+        g for g, meaning in zip(groups, meanings, strict=True) if meaning == "text" and _silent(g) and _name_like(g)
+    ]
+    if not are_people(meanings) and not ("date" in meanings and len(unlisted) >= 2):
         return meanings
     samples = [pooled([source.sample for source in group]) for group in groups]
     fullest = sorted(range(len(groups)), key=lambda i: (-samples[i].filled, -samples[i].distinct))
@@ -68,6 +73,10 @@ def in_context(groups: Sequence[Sequence[Source]], tables: Sequence[Table]) -> l
         for i in towns:
             meanings[i] = "city"
     return meanings
+
+
+def _silent(group: Sequence[Source]) -> bool:
+    return all(is_silent(source.columns[0]) for source in group)
 
 
 def _name_like(group: Sequence[Source]) -> bool:

@@ -98,7 +98,9 @@ def _stand_ins(table: Table, header: str, kind: Kind) -> list[str]:
         if form and (
             _looks_keyed(kind, form, count >= 3 and count > 3 * usual)
             or (
-                spike and kind not in ("number", "year", "event_date") and _many_people(table, header, code, kind, form)
+                spike
+                and kind not in ("number", "year", "event_date")
+                and _many_people(table, header, int(code), kind, form)
             )
         ):
             found.append(value.strip())

@@ -18,11 +18,17 @@ _GIVEN_NAMES = """JOSE JUAN LUIS CARLOS ANTONIO FRANCISCO MANUEL JOAO PEDRO ANA 
 NATHALIE SYLVIE HANS KLAUS JURGEN WOLFGANG PETRA SABINE GIUSEPPE GIOVANNI MARCO FRANCESCA LARS ANDERS PIOTR MOHAMMED
 MUHAMMAD AHMED ALI FATIMA LIAM NOAH ETHAN MASON LOGAN CHLOE MIA AVA ELLA ISLA"""
 
-_POSTCODE = r"(?i)^(?:[A-Z]{1,2}[0-9][0-9A-Z]? ?[0-9][A-Z]{2}|[A-Z][0-9][A-Z] ?[0-9][A-Z][0-9]|[0-9]{4} ?[A-Z]{2}|[0-9]{5}-[0-9]{3,4})$"
-_PHONE = r"^(?:\+[0-9][0-9 ()./-]{7,}|\(?[0-9]{3}[)/ .-]+[0-9]{3}[ .-]+[0-9]{4}|\(?0[0-9]{1,4}[) /-]+[0-9 -]{6,})(?:[ x].*)?$"
+_POSTCODE = (
+    "(?i)^(?:[A-Z]{1,2}[0-9][0-9A-Z]? ?[0-9][A-Z]{2}|[A-Z][0-9][A-Z] ?[0-9][A-Z][0-9]"  # Britain, Canada
+    "|[0-9]{4} ?[A-Z]{2}|[0-9]{5}-[0-9]{3,4})$"  # the Netherlands, Brazil, the United States
+)
+_PHONE = (
+    r"^(?:\+[0-9][0-9 ()./-]{7,}|\(?[0-9]{3}[)/ .-]+[0-9]{3}[ .-]+[0-9]{4}"
+    r"|\(?0[0-9]{1,4}[) /-]+[0-9 -]{6,})(?:[ x].*)?$"
+)
 _WRITTEN_DATE = r"^[0-9]{1,4}[-/. ]+[0-9]{1,2}[-/. ]+[0-9]{1,4}(?:$|[ T])|^[0-9]{4}-[0-9]{2}$|^[0-9]{8}(?:\.0)?$"
 _NAMED_MONTH = r"^(?:[0-9]{1,2}\w{0,2}[-/. ]*\pL{3,9}|\pL{3,9}[. ]+[0-9]{1,2}\w{0,2})[-/., ]*[0-9]{2,4}(?:$|[ T:])"
-_MONEY = r"^[-(]?[$€£]? ?-?[0-9][0-9,. ]*[.,][0-9]{1,2}\)? ?€?$|^-?[$€£] ?[0-9]"
+_MONEY = r"^[-(]?[$€£]? ?-?[0-9]+(?:[,. ][0-9]{3})*[.,][0-9]{1,2}\)? ?€?$|^-?[$€£] ?[0-9]"
 _STREET = rf"(?: (?:{'|'.join(clean.STREET_TYPES)}|WAY)|STRASSE|STRAAT|WEG|(?:^| )(?:RUE|CALLE|VIA|RUA))(?: |$)"
 _NAME_LIKE = r"^\pL[\pL\pM .,'’-]*$"
 
@@ -68,7 +74,7 @@ def from_values(sample: Sample) -> str:
         return "email"
     if sample.share(sample.words.is_in(list(clean.SEXES))) > 0.85 and sample.matching("(?i)^[fm]") > 0.3:
         return "sex"
-    if sample.matching(r"^\pL\.?$") > 0.6 and sample.distinct > 15:
+    if sample.matching(r"^[\p{Lu}\p{Ll}]\.?$") > 0.6 and sample.distinct > 15:
         return "middle_name"
     if sample.matching(_NAME_LIKE) > 0.85 and (found := _name(sample)):
         return found
@@ -130,7 +136,7 @@ def checked(meaning: str | None, sample: Sample) -> str | None:
         if within(sample, 1200, 2200) and not (meaning in DATES and sample.matching("^[0-9]{4}-") > 0.05):
             return "birth_year" if meaning.startswith("birth") else "year"
         if meaning in YEARS and sample.share(sample.numbers < 10_000) > 0.8:
-            return meaning
+            return meaning if meaning == "birth_year" else None
         if sample.matching(_WRITTEN_DATE) < 0.4 and not _is_dates(sample, 0.4):
             return None
         return {"birth_year": "birth_date", "year": "event_date"}.get(meaning, meaning)

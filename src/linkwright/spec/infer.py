@@ -12,13 +12,15 @@ from linkwright.records.table import Table
 from linkwright.spec import guess, pairing
 from linkwright.spec.check import MAX_FIELDS, check, suggestion
 from linkwright.spec.context import are_people, in_context
-from linkwright.spec.meanings import MEANINGS, key
+from linkwright.spec.meanings import MEANINGS, is_silent, key
 from linkwright.spec.pairing import Source
 from linkwright.spec.readings import settled
 from linkwright.spec.rowid import row_labels
 from linkwright.spec.sample import pooled
 from linkwright.spec.types import DateOrder, Field, File, Reading, Spec
 
+_CONSTANT = "it has one value throughout"
+_IDENTIFYING = ("given_name", "surname", "full_name", "name", "birth_date", "identifier", "email", "phone", "address")
 _PROSE = 200  # characters in the median value
 
 
@@ -71,7 +73,7 @@ def complete(
     files = _files(tables, spec, ids or [None] * len(tables), choice, reasons)
     found = list(spec.fields) or _inferred(tables, choice, reasons)
     _check_names(choice, tables, found)
-    chosen = []
+    chosen: list[Field] = []
     for field in found:
         columns = [(at, name) for at, reading in enumerate(field.read) for name in reading.columns]
         if refusal := choice.refusal([field.name, *(name for _, name in columns)]):
@@ -130,9 +132,15 @@ def _inferred(tables: Sequence[Table], choice: _Choice, reasons: dict[tuple[int,
                 found.append(source)
             else:
                 reasons |= {(at, name): "it is empty" for name in source.columns}
+    varied = {source.key for source in found if not _is_constant([source])}
+    idle = [
+        source for source in found if varied and not source.told and source.key not in varied | set(choice.wanted or ())
+    ]
+    reasons |= {(source.file, name): _CONSTANT for source in idle for name in source.columns}
+    found = [source for source in found if (source.file, source.columns[0]) not in reasons]
     groups = []
     for group in pairing.groups(pairing.with_parts(found)):
-        if reason := _useless(group, tables, choice):
+        if reason := _useless(group, tables, choice, bool(varied)):
             reasons |= {(source.file, name): reason for source in group for name in source.columns}
         else:
             groups.append(group)
@@ -156,19 +164,24 @@ def _inferred(tables: Sequence[Table], choice: _Choice, reasons: dict[tuple[int,
     return fields
 
 
-def _useless(group: Sequence[Source], tables: Sequence[Table], choice: _Choice) -> str | None:
+def _useless(group: Sequence[Source], tables: Sequence[Table], choice: _Choice, any_varies: bool) -> str | None:
     if len(group) == 1 and len(tables) > 1:
         return f"no column of {'the other' if len(tables) == 2 else 'another'} file pairs with it"
     if choice.wanted and not choice.refusal([name for source in group for name in source.columns]):
         return None
     values = pooled([source.sample for source in group])
-    # In a handful of rows, one surname throughout is no sign of a constant.
-    telling = values.filled >= 10 or not any(source.told for source in group)
-    if values.distinct == 1 and telling and all(len(source.columns) == 1 for source in group):
-        return "it has one value throughout"
+    if any_varies and _is_constant(group):
+        return _CONSTANT
     if values.quantile(values.values.str.len_chars(), 0.5) > _PROSE:
         return "it is long free text"
     return None
+
+
+def _is_constant(group: Sequence[Source]) -> bool:
+    """In a handful of rows, one surname or birth date throughout is no sign of a constant."""
+    values = pooled([source.sample for source in group])
+    enough = 10 if any(source.meaning in _IDENTIFYING for source in group) else 2
+    return values.distinct == 1 and values.filled >= enough and all(len(source.columns) == 1 for source in group)
 
 
 def _field(group: Sequence[Source], meaning: str, files: int, people: bool) -> Field:
@@ -184,8 +197,9 @@ def _field(group: Sequence[Source], meaning: str, files: int, people: bool) -> F
     for source in group:
         read[source.file] = Reading(source.columns[:1] if kind == "year" else source.columns, part=source.part)
     headers = [source.columns[0] for source in group if len(source.columns) == 1 and source.part is None]
-    plain = len(headers) == len(group) and (len({source.key for source in group}) == 1 or meaning in pairing.FORMS)
-    name = (min(headers).replace(":", " ").strip() if plain else "") or meaning
+    if len(headers) < len(group) or len({source.key for source in group}) > 1:
+        headers = [header for header in headers if meaning in pairing.FORMS and not is_silent(header)]
+    name = min(headers, key=lambda header: (key(header), header), default="").replace(":", " ").strip() or meaning
     return Field(name, kind, role if people else "person", tuple(read))
 
 

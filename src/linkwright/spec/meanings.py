@@ -57,7 +57,7 @@ MEANINGS: dict[str, tuple[Kind, Role]] = {
 
 _BIRTH = "(?:birth|born|dob|naiss|nacim|nascim|nascita|geb|fodsel|urodz|рожд|出生)"
 _GIVEN = (
-    "first.?n(?:ame|m)|given|forename|christianname|^fname|^first$|namefirst|prenom|vorname|voorna|fornavn|fornamn|"
+    "first.?n(?:ame|m)|^given|givenname|namegiven|forename|christianname|^fname|^first$|namefirst|prenom|vorname|voorna|fornavn|fornamn|"
     "primernombre|nombredepila|primeironome|^imie$|^имя$|^名$"
 )
 _SURNAME = (
@@ -105,7 +105,7 @@ _HEADERS = (
     ("address_2", "addr(?:ess)?(?:line)?[2-4]$"),
     ("city", "city$(?<!ethnicity)(?<!capacity)|^city|town|suburb|locality|^ville$|municip|ciudad|^citta$|cidade"),
     ("city", "^(?:wohn)?ort$|^stadt$|plaats$|^commune$|^comune$|localidad|^village$|^город$"),
-    ("district", "county|district|^parish$|^ward$|^borough$|^kreis$|^departement$"),
+    ("district", "county|district|^parish$|^borough$|^kreis$|^departement$"),
     ("region", "^state(?:$|code|name|abb)|addr(?:ess)?state|provin|^prov$|^region|bundesland|^canton$"),
     ("country", "country|^pays$|^pais$|^land$"),
     ("address", "addr|adres|direccion|domicilio|indirizzo|endereco|anschrift|адрес|地址|住所"),
@@ -126,6 +126,7 @@ _HEADERS = (
     ("day", _DAY),
 )
 _SOME_ID = re.compile("^id|id$|^(?:key|pk|ref|no|nr|serial|seq)$|(?:case|ref|serial|entry|seq)(?:no|nr|num|number)$")
+_ABOUT = re.compile("(?:type|flag|status|source|verified|valid|quality|indicator)$")  # as in "address_type"
 _SILENT = re.compile("(?:c|col|column|v|var|x|f|field|unnamed|attr)?[0-9]*|[a-z]")
 
 
@@ -146,6 +147,8 @@ def is_id_like(header: str) -> bool:
 @lru_cache(maxsize=4096)
 def header_meaning(header: str) -> str | None:
     text = key(header)
+    if _ABOUT.search(text):
+        return None
     return next((meaning for meaning, pattern in _HEADERS if re.search(pattern, text)), None)
 
 

@@ -197,8 +197,8 @@ def with_parts(found: list[Source]) -> list[Source]:
                 three = source.sample.matching(r"\S+ +\S+ +\S") > (0 if "middle_name" in anywhere else 0.1)
                 parts = ["given_name", "surname"] + ["middle_name"] * (three and "middle_name" not in has)
         elif source.meaning in ("address", "street") and numbered and source.file not in numbered:
-            if (in_parts or source.meaning == "street") and source.sample.matching("^[0-9]|[0-9]$") > 0.5:
-                parts = ["house_number", "street"] + ["unit"] * ("unit" in anywhere - has)
+            wanted = (in_parts or source.meaning == "street") and source.sample.matching("^[0-9]|[0-9]$") > 0.5
+            parts = ["house_number", "street"] + ["unit"] * ("unit" in anywhere - has) if wanted else []
         if parts and (source.file, parts[0]) not in done:
             done.add((source.file, parts[0]))
             split += [replace(source, meaning=part, told=True, part=part) for part in parts]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from linkwright.arrays import Flags, Ints
+from linkwright.arrays import Ints
 from linkwright.records.table import Table
 from linkwright.spec import toml
 from linkwright.spec.infer import Plan
-from linkwright.spec.rows import kept, located
+from linkwright.spec.rows import located
 from linkwright.spec.sample import sample
 from linkwright.spec.types import Field, Reading
 from linkwright.spec.values import field_values
@@ -18,27 +18,26 @@ _COMMONEST = 3
 _SHOWN = 30  # characters of a value
 
 
-def plan_text(plan: Plan, tables: Sequence[Table]) -> str:
-    """Text that `toml.loads` turns back into the plan's spec. Its comments quote values from the records."""
+def plan_text(plan: Plan, tables: Sequence[Table], filtered: Sequence[int] = ()) -> str:
+    """Text that `toml.loads` turns back into the plan's spec. Its comments quote values from the records.
+
+    `filtered` is how many rows each file's filter has already taken out of its table.
+    """
     notes = [*plan.notes, *(f'Left out: "{column}" in {file}: {reason}.' for column, file, reason in plan.left_out)]
-    remarks: dict[tuple[str, int], list[str]] = {}
-    flags = [kept(table, file) for table, file in zip(tables, plan.spec.files, strict=True)]
-    for at, (table, keep) in enumerate(zip(tables, flags, strict=True)):
-        dropped = "" if keep is None else f", of which the filter leaves out {int((~keep).sum()):,}"
-        remarks["files", at] = [f"{table.name}: {table.frame.height:,} rows{dropped}."]
-    for at, field in enumerate(plan.spec.fields):
-        remarks["fields", at] = profile(field, tables, flags)
+    remarks = {("fields", at): profile(field, tables) for at, field in enumerate(plan.spec.fields)}
+    for at, (table, dropped) in enumerate(zip(tables, filtered or [0] * len(tables), strict=True)):
+        more = f", after the filter left out {dropped:,}" if dropped else ""
+        remarks["files", at] = [f"{table.name}: {table.frame.height:,} rows{more}."]
     return toml.dumps(plan.spec, notes, remarks)
 
 
-def profile(field: Field, tables: Sequence[Table], flags: Sequence[Flags | None]) -> list[str]:
+def profile(field: Field, tables: Sequence[Table]) -> list[str]:
     """Sentences on a field's cleaned values: how complete, how many, the commonest, and how the files differ."""
     found = field_values(field, tables)
-    rows = [codes if keep is None else codes[keep] for codes, keep in zip(found.codes, flags, strict=True)]
-    counts = [np.bincount(codes + 1, minlength=len(found.values) + 1)[1:] for codes in rows]
+    counts = [np.bincount(codes + 1, minlength=len(found.values) + 1)[1:] for codes in found.codes]
     lines = [
         f"{table.name}: {_summary(found.values, each, len(codes))}"
-        for table, each, codes in zip(tables, counts, rows, strict=True)
+        for table, each, codes in zip(tables, counts, found.codes, strict=True)
     ]
     if len(tables) == 2 and all(each.any() for each in counts):
         shared = counts[0][counts[1] > 0].sum() / counts[0].sum()

@@ -31,13 +31,14 @@ def corrected(
     changes = _nearest(strays, listed, reference.similarity) if len(listed) else {}
     if len(strays):
         notes.append(
-            f'Field "{field}": {len(strays):,} distinct values are not in {table.name}; {len(changes):,} were corrected.'
+            f'Field "{field}": {len(strays):,} values are not in {table.name}; {len(changes):,} were corrected.'
         )
     return values.replace(changes) if changes else values
 
 
 def _nearest(strays: pl.Series, listed: pl.Series, similarity: float) -> dict[str, str]:
-    choices, step, changes = listed.to_list(), max(1, _CELLS // len(listed)), {}
+    choices, step = listed.to_list(), max(1, _CELLS // len(listed))
+    changes: dict[str, str] = {}
     for start in range(0, len(strays), step):
         some = strays.slice(start, step)
         scores = cdist(some.to_list(), choices, scorer=OSA.normalized_similarity, dtype=np.float32)

@@ -98,7 +98,7 @@ def _agree(one: pl.DataFrame, rows: pl.Series, other: pl.DataFrame, other_rows: 
         for y in theirs:
             if 2 * (agreeing := (x == y).sum()) > len(x):
                 counts = x.rename("value").value_counts().join(y.rename("value").value_counts(), on="value")
-                chance = (counts["count"].cast(pl.Float64) * counts["count_right"]).sum() / len(x)
-                if agreeing - chance > 0.4 * len(x):
+                chance = float(counts["count"].cast(pl.Float64).to_numpy() @ counts["count_right"].to_numpy()) / len(x)
+                if agreeing > chance + 0.4 * len(x):
                     return True
     return False

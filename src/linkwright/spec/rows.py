@@ -15,6 +15,10 @@ from linkwright.spec.types import File, Reading
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _QUERY = re.compile(r"\bselect\b|\(\s*(?:from|with|table|values)\b|\bread_\w+\s*\(|--|/\*|[`$\\]|\be~", re.I)
 
+_NUMERIC = re.compile(
+    r"\+|<(?!>)|(?<!<)>|\b(?:between|greatest|least|min|max)\b", re.I
+)  # would misread numbers as text
+
 
 def kept(table: Table, file: File) -> Flags | None:
     """Which rows pass the file's filter, or None if it has none. As in SQL, a row with no answer is left out."""
@@ -36,9 +40,10 @@ def located(table: Table, reading: Reading) -> tuple[Table, tuple[str, ...]]:
 
 
 def evaluate(table: Table, sql: str) -> pl.Series:
-    """An expression's value for each row. A column of plain numbers is numeric if the expression needs that."""
+    """An expression's value for each row. Columns of plain numbers are numeric, unless it needs them as text."""
     where = f"{table.name}: the expression `{sql}`"
-    if _QUERY.search(_QUOTED.sub("~", sql)):
+    bare = _QUOTED.sub("~", sql)
+    if _QUERY.search(bare):
         raise SpecError(
             f"{where} holds a query, a comment or an unusual quote. Write a plain expression on its own row."
         )
@@ -50,7 +55,12 @@ def evaluate(table: Table, sql: str) -> pl.Series:
         try:
             found = typed.select(expression).to_series()
         except pl.exceptions.PolarsError:
+            if _NUMERIC.search(bare):
+                raise
             found = frame.select(expression).to_series()
+        if "+" in bare:
+            # Polars adds text by joining it, so 1861 + "2x" would pass. It refuses to subtract text.
+            typed.clear().select(pl.sql_expr(sql.replace("+", "-")))
     except pl.exceptions.PolarsError as error:
         cause = str(error).strip().splitlines()[0].rstrip(".")
         raise SpecError(

@@ -48,7 +48,7 @@ def loads(text: str, name: str = "the spec") -> Spec:
         raise SpecError(f"{name} is not valid TOML: {error}.") from None
     if (version := data.pop("format", FORMAT)) != FORMAT:
         raise SpecError(f"{name}: format is {version!r}, and this Linkwright reads format {FORMAT}. Upgrade it.")
-    for field in data.get("fields") if isinstance(data.get("fields"), list) else ():
+    for field in data["fields"] if isinstance(data.get("fields"), list) else ():
         if isinstance(field, dict):
             field.setdefault("role", _USUAL_ROLES.get(str(field.get("kind")), "person"))
     try:

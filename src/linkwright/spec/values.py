@@ -26,7 +26,7 @@ _CLEANERS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "full_name": names.full_name,
     "address": clean.address,
     "code": clean.code,
-    "postcode": clean.code,
+    "postcode": clean.postcode,
     "phone": clean.phone,
     "email": clean.email,
     "sex": clean.sex,
@@ -56,8 +56,10 @@ def field_values(field: Field, tables: Sequence[Table]) -> Values:
     if field.kind == "sex":
         columns = _without_unknown_codes(field, columns, tables, notes)
     found = _standardised(field, pl.concat([column.values for column in columns]), notes)
-    values = found.drop_nulls().unique().sort().rename(field.name)
-    places = found.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    places = (found.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
+    holders = np.empty(places.max(initial=-1) + 2, np.int64)
+    holders[places] = np.arange(len(places))
+    values = found.gather(holders[:-1]).rechunk().rename(field.name)
     ends = np.cumsum([len(column.values) for column in columns])
     # The appended -1 is what a missing row's code of -1 picks.
     codes = tuple(
