@@ -1,1 +1,41 @@
-"""Probabilistic record linkage."""
+"""Probabilistic record linkage with no set-up, and error rates that you can defend."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from linkwright.errors import InputError, LinkwrightError, ModelError, RunError, SpecError
+
+if TYPE_CHECKING:
+    from linkwright.api import Run, dedupe, link, load
+    from linkwright.run.estimate import estimate
+    from linkwright.run.plan import plan
+    from linkwright.spec.types import Spec
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "LinkwrightError",
+    "ModelError",
+    "Run",
+    "RunError",
+    "Spec",
+    "SpecError",
+    "dedupe",
+    "estimate",
+    "link",
+    "load",
+    "plan",
+]
+
+# Names load on first use, so that the command line starts at once.
+_HOMES = {"estimate": "run.estimate", "plan": "run.plan", "Spec": "spec.types"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'linkwright' has no attribute {name!r}")
+    return getattr(import_module(f"linkwright.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import njit
+from numba.core import event
+
+from linkwright.work import COMPILING, stage
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -12,3 +15,15 @@ def kernel(function: Callable[..., Any]) -> Any:
         return njit(nogil=True, cache=True, error_model="numpy")(function)
     except RuntimeError:  # no folder is writable
         return njit(nogil=True, error_model="numpy")(function)
+
+
+class _Notice(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("linkwright."):
+            stage(COMPILING)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

@@ -13,6 +13,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Listener = Callable[[str, float | None], None]
 
+COMPILING = "Compiling the fast loops"
+
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
@@ -39,11 +41,16 @@ def thread_count() -> int:
     return _threads.get() or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
 
 
+def _enter(listener: Listener | None) -> None:
+    _threads.set(1)
+    _listener.set(listener)
+
+
 def spread(function: Callable[[Item], Result], items: Iterable[Item], name: str | None = None) -> list[Result]:
     """`function` of each item, in order, on the job's threads. A call from inside one of them stays on it."""
     tasks, results = list(items), []
     threads = min(thread_count(), len(tasks))
-    pool = ThreadPoolExecutor(threads, initializer=_threads.set, initargs=(1,)) if threads > 1 else None
+    pool = ThreadPoolExecutor(threads, initializer=_enter, initargs=(_listener.get(),)) if threads > 1 else None
     try:
         for result in (pool.map if pool else map)(function, tasks):
             results.append(result)

@@ -93,7 +93,9 @@ class Blocker:
         # Each key's words follow a 0, which is what a missing value's code of -1 picks.
         self._words = np.concatenate([[0], *(part for key in keys for part in (key.words, [0]))]).view(np.uint64)
         starts = np.cumsum([1, *(len(key.words) + 1 for key in keys)])
-        self._keys = np.array([(key.field, start) for key, start in zip(keys, starts, strict=False)], np.int64).reshape(-1, 2)
+        self._keys = np.array([(key.field, start) for key, start in zip(keys, starts, strict=False)], np.int64).reshape(
+            -1, 2
+        )
         self._rules = np.full((len(rules), max(map(len, rules), default=0)), len(keys))
         for r, rule in enumerate(rules):
             self._rules[r, : len(rule)] = [texts.index(text) for text in rule]

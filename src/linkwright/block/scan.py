@@ -145,7 +145,9 @@ def scan(
     blocked = Blocked(scope, Blocker(rules, comparer))
     found, compared = [], [0] * len(rules)
     for batch in blocked.parts(name):
-        for join, (edges, count) in zip(batch, spread(lambda j: partition(blocked, j, comparer, screen), batch), strict=True):
+        for join, (edges, count) in zip(
+            batch, spread(lambda j: partition(blocked, j, comparer, screen), batch), strict=True
+        ):
             found.append(edges)
             compared[join.rule] += count
     return Edges.joined(found, len(comparer.comparisons)), compared

@@ -31,7 +31,10 @@ class Bound(NamedTuple):
 
 
 KEEP_ALL = Bound(
-    np.zeros((0, 1), np.int32), np.zeros((0, 1, 256), np.int32), np.zeros((0, 0), np.float32), np.zeros((1, 0), np.float32)
+    np.zeros((0, 1), np.int32),
+    np.zeros((0, 1, 256), np.int32),
+    np.zeros((0, 0), np.float32),
+    np.zeros((1, 0), np.float32),
 )
 
 
@@ -49,8 +52,10 @@ class Comparison:
     def of(cls, field: Field, values: pl.Series, bins: Ints, lowest: int) -> "Comparison":
         if len(field.levels or ()) > MAX_LEVELS - PARTIAL:
             raise SpecError(f'field "{field.name}": levels lists more than {MAX_LEVELS - PARTIAL}. Keep the strongest.')
-        sketches = Sketches(values, field.nicknames)
-        return cls(field, sketches, tuple(test_of(text, field.name, sketches) for text in field.levels or ()), bins, lowest)
+        sketches = Sketches(values)
+        return cls(
+            field, sketches, tuple(test_of(text, field.name, sketches) for text in field.levels or ()), bins, lowest
+        )
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -74,9 +79,8 @@ class Comparer:
             for test in each.tests
         ]
         swaps = []
-        for (f, g), cells in self.swaps().items():
+        for (f, g, form), cells in self.swaps().items():
             pair = comparisons[f].sketches, comparisons[g].sketches
-            form = "initial" if any(each.lengths.max(initial=0) == 1 for each in pair) else ""
             swaps.append((f, g, column(f, pair[0].key(form)), column(g, pair[1].key(form)), *cells))
         sizes = [len(each.bins) * len(words) for each, words in zip(comparisons, columns, strict=True)]
         sketch, fields, base, first = np.empty(sum(sizes), np.int64), [], 0, 0
@@ -93,20 +97,24 @@ class Comparer:
 
         def comparison(f: int) -> Comparison:
             field, values = records.fields[f], records.values[f]
-            return Comparison.of(field, values, *frequency_bins(field, values, records.counts[f], lowest[f] if lowest else None))
+            return Comparison.of(
+                field, values, *frequency_bins(field, values, records.counts[f], lowest[f] if lowest else None)
+            )
 
         return cls(spread(comparison, range(len(records.fields))))
 
-    def swaps(self) -> dict[tuple[int, int], list[int]]:
-        """For each field and its partner, the cells for both values crossed and for one; 0 where there is none."""
-        names, found = [each.field.name for each in self.comparisons], dict[tuple[int, int], list[int]]()
+    def swaps(self) -> dict[tuple[int, int, str], list[int]]:
+        """For a field, its partner and the form compared: the cells for both values crossed and for one, or 0."""
+        names, found = [each.field.name for each in self.comparisons], dict[tuple[int, int, str], list[int]]()
         for f, each in enumerate(self.comparisons):
             for level, text in enumerate(each.field.levels or (), PARTIAL):
                 name, _, other = text.partition(":")
                 if name in ("swapped", "crossed"):
+                    form = "initial" if other.endswith(":initial") else ""
+                    other = other.removesuffix(":initial")
                     if other not in names or other == names[f]:
                         raise SpecError(f'field "{names[f]}": the level "{text}" names no other field. Remove it.')
-                    found.setdefault((f, names.index(other)), [0, 0])[name == "crossed"] = level * BINS
+                    found.setdefault((f, names.index(other), form), [0, 0])[name == "crossed"] = level * BINS
         return found
 
     def compare(self, a: Ints, b: Ints, i: Ints, j: Ints, bound: Bound = KEEP_ALL) -> tuple[Ints, Ints, Ints]:

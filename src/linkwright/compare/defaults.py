@@ -15,7 +15,15 @@ _LEVELS = {
     "given_name": _GIVEN,
     "middle_name": _GIVEN,
     "surname": _NAME,
-    "full_name": ("same:sorted_words", "typo:1", "words", "similar:0.8", "jaro_winkler:0.9", "same:last_word", "overlap:0.3"),
+    "full_name": (
+        "same:sorted_words",
+        "typo:1",
+        "words",
+        "similar:0.8",
+        "jaro_winkler:0.9",
+        "same:last_word",
+        "overlap:0.3",
+    ),
     "date": (
         *("precision:month", "precision:year", "day_month", "birthday:2", "date_typo"),
         *("same:year_month", "same:year_day", "birthday:12", "same:month_day", "same:year", "years:2", "years:10"),
@@ -44,9 +52,13 @@ def with_levels(records: Records) -> tuple[Field, ...]:
 def _swaps(records: Records, f: int) -> list[str]:
     """A swap is a level of the given name, which is the likelier of the two to be present."""
     field, levels = records.fields[f], []
-    for other in records.fields:
-        if field.swap == other.name and other.kind != "given_name" or other.swap == field.name and field.kind == "given_name":
-            levels += [f"swapped:{other.name}", f"crossed:{other.name}"]
+    for g, other in enumerate(records.fields):
+        named = field.swap == other.name and other.kind != "given_name"
+        if named or (other.swap == field.name and field.kind == "given_name"):
+            if records.values[g].str.len_chars().max() == 1:
+                levels += [f"swapped:{other.name}:initial"]
+            else:
+                levels += [f"swapped:{other.name}", f"crossed:{other.name}"]
     return levels[:4]
 
 

@@ -32,7 +32,9 @@ def _prefetch(typing: Any, array: Any, at: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, args[0]).data
         address, word = builder.gep(data, [args[1]]), ir.IntType(32)
         hint = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [address.type], hint), [address, *map(word, (0, 3, 1))])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], hint), [address, *map(word, (0, 3, 1))]
+        )
 
     return types.void(array, types.int64), build
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from inspect import signature
 
 import numpy as np
+import polars as pl
 from rapidfuzz import distance, process
 
 from linkwright.arrays import Flags, Floats, Ints
@@ -12,6 +13,7 @@ from linkwright.compare import kernels
 from linkwright.compare.kernels import MILLION
 from linkwright.compare.sketches import Sketches, Tokens, hashed
 from linkwright.errors import SpecError
+from linkwright.records.names import nickname_pairs
 from linkwright.spec.check import suggestion
 
 _TOLERANCE = 1e-9  # a similarity that is exactly on a cut-off is inside it, however it was rounded
@@ -45,7 +47,7 @@ def test_of(text: str, field: str, sketches: Sketches) -> Test:
         raise SpecError(f'field "{field}": levels names "{text}", which is no level. {suggestion(name, LEVELS)}')
     try:
         return LEVELS[name](sketches, *arguments)
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError, IndexError):
         form = ":".join([name, *(key.upper() for key in list(signature(LEVELS[name]).parameters)[1:])])
         raise SpecError(f'field "{field}": cannot read the level "{text}". Write it as "{form}".') from None
 
@@ -138,7 +140,10 @@ def prefix(s: Sketches) -> Test:
 @level
 def nickname(s: Sketches) -> Test:
     """Two forms of one name: either is the other's nickname, or both are nicknames of a third."""
-    roots = Tokens(s.roots())
+    names = pl.DataFrame({"name": s.values, "root": s.values}).with_row_index("value")
+    forms = pl.concat([names, names.drop("root").join(nickname_pairs(), on="name")])
+    forms = forms.filter(pl.col("root").is_in(nickname_pairs()["root"].implode()))
+    roots = Tokens(forms["value"].to_numpy(), forms["root"], len(s.values))
     bits = roots.bits(1)
     return Test("a nickname", kernels.SHARED, bits, bits, confirm=lambda x, y: roots.shared(x, y) > 0)
 
@@ -256,10 +261,10 @@ def date_typo(s: Sketches) -> Test:
 @level
 def swapped(s: Sketches, *field: str) -> Test:
     """This field and another have changed places. The comparer tests it, since it needs both."""
-    return Test(f"swapped with {':'.join(field)}", kernels.NEVER, s.lengths, s.lengths)
+    return Test(f"swapped with {field[0]}", kernels.NEVER, s.lengths, s.lengths)
 
 
 @level
 def crossed(s: Sketches, *field: str) -> Test:
     """One record has this field's value in another field."""
-    return Test(f"found in {':'.join(field)}", kernels.NEVER, s.lengths, s.lengths)
+    return Test(f"found in {field[0]}", kernels.NEVER, s.lengths, s.lengths)

@@ -18,17 +18,17 @@ def hashed(text: pl.Series) -> Ints:
 
 
 class Tokens:
-    """A set of tokens for each value, such as its words."""
+    """A set of tokens, such as its words, for each of `count` values: value `owners[i]` has `tokens[i]`."""
 
-    def __init__(self, lists: pl.Series) -> None:
-        frame = pl.DataFrame({"token": lists}).with_row_index("value").explode("token").drop_nulls()
-        self.count = len(lists)
-        words, number = np.unique(hashed(frame["token"]), return_inverse=True)
-        self.keys = np.unique(frame["value"].to_numpy().astype(np.int64) << 32 | number)
+    def __init__(self, owners: Ints, tokens: pl.Series, count: int) -> None:
+        self.count = count
+        words, number = np.unique(hashed(tokens), return_inverse=True)
+        keys = np.sort(owners.astype(np.int64) << 32 | number)
+        self.keys = keys[np.diff(keys, prepend=-1) != 0]
         self.owner, self.token = self.keys >> 32, self.keys & 0xFFFFFFFF
         self.words = words[self.token]
         self.lengths = np.zeros(len(words))
-        self.lengths[number] = frame["token"].str.len_chars().to_numpy()
+        self.lengths[number] = tokens.str.len_chars().to_numpy()
         self.sizes = np.bincount(self.owner, minlength=self.count)
         self.starts = np.cumsum(self.sizes) - self.sizes
 
@@ -98,7 +98,10 @@ class Sketches:
 
     @cached_property
     def words(self) -> Tokens:
-        return Tokens(self.values.str.split(" "))
+        lists = self.values.str.split(" ")
+        return Tokens(
+            np.repeat(np.arange(len(lists)), lists.list.len().to_numpy()), lists.explode().drop_nulls(), len(lists)
+        )
 
     @cached_property
     def numbers(self) -> Floats:

@@ -28,8 +28,8 @@ class Patterns:
     """What EM sees. Each array has an entry for each row of `cells` [patterns, fields]; no pair is in two of them.
 
     `counts` are pairs of unknown status, taken as independent, and `rivals` are those that compete. `matches` and
-    `non_matches` are pairs of known status. `unseen` stands for matches that were never compared: a match class
-    has its expected number of the pattern, times `unseen`, of them.
+    `non_matches` are pairs of known status. `unseen` is the matches that were never compared, for each match
+    that was.
     """
 
     cells: Ints
@@ -100,14 +100,16 @@ def fit(
         others = np.maximum(open_pairs - matches, 0) + patterns.non_matches
         matches += patterns.matches
         if patterns.unseen is not None:
-            lost = patterns.unseen * np.exp(log_match)
+            lost = patterns.unseen * matches.sum()
             matches, unseen = matches + lost, float(lost.sum())
 
         mass = np.empty_like(log_joint)
         for k, match in enumerate(is_match):
             mass[k] = np.exp(log_joint[k] - (log_match if match else log_other)) * (matches if match else others)
         log_either = np.maximum(log_match, log_other) - np.log(np.maximum(share, 1 - share))
-        log_likelihood = (open_pairs * log_either + patterns.matches * log_match + patterns.non_matches * log_other).sum()
+        log_likelihood = (
+            open_pairs * log_either + patterns.matches * log_match + patterns.non_matches * log_other
+        ).sum()
         log_likelihood -= (mass.sum() - unseen) * np.log(mixture.sizes.sum())
 
         counts = expected_counts(mixture, entries, mass)
@@ -127,6 +129,6 @@ def expected_counts(mixture: Mixture, entries: Ints, mass: Floats) -> list[Float
     kernels.scatter(entries, mass, totals)
     counts = [np.zeros(factor.log_table.shape) for factor in mixture.factors]
     for k, each in enumerate(mixture.classes):
-        for at in each.factors if each.fitted else ():
+        for at in set(each.factors) - set(each.borrowed):
             counts[at] += totals[mixture.spans[at], k].reshape(counts[at].shape)
     return counts

@@ -44,14 +44,14 @@ class Fixed:
 class Class:
     """`size` is the expected number of pairs. `factors` index the mixture's; classes may share them.
 
-    A class that is not `fitted` borrows its factors, and its pairs do not move them.
+    Its pairs do not move those of its factors that are `borrowed`.
     """
 
     name: str
     match: bool
     size: float
     factors: tuple[int, ...]
-    fitted: bool = True
+    borrowed: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

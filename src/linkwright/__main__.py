@@ -1,0 +1,3 @@
+from linkwright.cli.main import main
+
+main()

@@ -1,0 +1,138 @@
+"""The functions and the Run that `import linkwright` offers."""
+
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+import polars as pl
+
+from linkwright.errors import InputError
+from linkwright.model.saved import Model
+from linkwright.model.weights import weights
+from linkwright.records.write import write
+from linkwright.run import folder
+from linkwright.run.clusters import clusters
+from linkwright.run.evaluate import evaluate
+from linkwright.run.explain import Explanation, explain
+from linkwright.run.export import exported
+from linkwright.run.inputs import Options, prepare
+from linkwright.run.job import ModelSource, model_of
+from linkwright.run.linkage import LINK, POSSIBLE, Linkage
+from linkwright.run.summary import summary
+from linkwright.spec.types import Spec
+from linkwright.work import Listener, working
+
+
+class Run:
+    """The result of `link` or `dedupe`. Tables are Polars frames."""
+
+    def __init__(self, linkage: Linkage) -> None:
+        self.linkage = linkage
+
+    @cached_property
+    def links(self) -> pl.DataFrame:
+        return self.linkage.with_status(LINK)
+
+    @cached_property
+    def possible(self) -> pl.DataFrame:
+        """The pairs that need clerical review."""
+        return self.linkage.with_status(POSSIBLE)
+
+    @cached_property
+    def candidates(self) -> pl.DataFrame:
+        """Every pair that was kept, linked or not."""
+        return self.linkage.named(self.linkage.pairs)
+
+    @cached_property
+    def clusters(self) -> pl.DataFrame:
+        return clusters(self.linkage)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return summary(self.linkage)
+
+    @property
+    def model(self) -> Model:
+        return self.linkage.model
+
+    @property
+    def spec(self) -> Spec:
+        return self.linkage.spec
+
+    @property
+    def weights(self) -> pl.DataFrame:
+        """m, u and the match weight of each level of each field."""
+        return weights(self.model)
+
+    def explain(self, id_a: object, id_b: object) -> Explanation:
+        """Why this pair scored as it did, or why it was never compared."""
+        return explain(self.linkage, id_a, id_b)
+
+    def evaluate(self, truth: Any) -> dict[str, Any]:
+        """Errors against a file or table with the columns id and entity, or id_a and id_b."""
+        return evaluate(self.linkage, truth)
+
+    def export(self, path: str | PathLike[str] | None = None, *, best: bool = False) -> pl.DataFrame:
+        """The linked records side by side; for a dedupe, the records with their clusters, or the `best` of each.
+        With a `path` (.csv, .parquet or .xlsx) they are also written there."""
+        frame = exported(self.linkage, best)
+        if path is not None:
+            write(frame, Path(path))
+        return frame
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        return folder.save(self.linkage, path)
+
+    def __repr__(self) -> str:
+        found = self.summary
+        errors = f"{found['estimated_false_links']:,.1f} false and {found['estimated_missed_links']:,.1f} missed"
+        return f"<Run: {found['links']:,} links, with an estimated {errors}>"
+
+
+def link(
+    a: Any,
+    b: Any,
+    *,
+    id_a: str | None = None,
+    id_b: str | None = None,
+    model: ModelSource = None,
+    threads: int | None = None,
+    progress: Listener | None = None,
+    **options: Unpack[Options],
+) -> Run:
+    """Find the records of `a` and `b` that are one entity. Each is a path, or a pandas, Polars, Arrow or DuckDB table.
+
+    `model` reuses a fit. For the other options see `Options`.
+    """
+    from linkwright.run.link import link
+
+    if id_a or id_b:
+        both = options.get("id")
+        options["id"] = [own or (both if isinstance(both, str) else None) for own in (id_a, id_b)]
+    with working(threads, progress):
+        saved = model_of(model)
+        return Run(link(prepare([a, b], **options), saved))
+
+
+def dedupe(
+    *sources: Any,
+    model: ModelSource = None,
+    threads: int | None = None,
+    progress: Listener | None = None,
+    **options: Unpack[Options],
+) -> Run:
+    """Cluster the records of one or more tables by entity."""
+    from linkwright.run.dedupe import dedupe
+
+    tables = sources[0] if len(sources) == 1 and isinstance(sources[0], list | tuple) else sources
+    if not tables:
+        raise InputError("dedupe needs at least one file or table.")
+    with working(threads, progress):
+        saved = model_of(model)
+        return Run(dedupe(prepare(tables, **options), saved))
+
+
+def load(path: str | PathLike[str]) -> Run:
+    """Open a run folder."""
+    return Run(folder.load(path))

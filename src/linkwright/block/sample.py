@@ -1,0 +1,131 @@
+"""Samples of records and of pairs. Rows are drawn by a hash of their content, so their order never matters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkwright.arrays import Floats, Ints
+from linkwright.block import kernels
+from linkwright.block.scan import Scope
+from linkwright.compare.cells import BINS, EXACT, distinct
+from linkwright.compare.comparer import Comparer
+from linkwright.work import spread
+
+POOL = 250_000
+
+
+def content_hashes(codes: Ints) -> Ints:
+    out = np.empty(len(codes), np.uint64)
+    kernels.content_hashes(codes, out)
+    return out
+
+
+def first_rows(hashes: Ints, count: int) -> Ints:
+    """The rows with the `count` smallest hashes, in the order of their hashes."""
+    rows = np.arange(len(hashes))
+    if 2 * count < len(hashes):
+        rows = np.flatnonzero(hashes < np.uint64(2**64 * 1.1 * count / len(hashes)))
+        rows = rows if len(rows) >= count else np.arange(len(hashes))
+    return rows[np.argsort(hashes[rows])[:count]]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Probes from the smaller side of a scope, each with all its partners, so that its rivals stay together.
+
+    `pool_a` and `pool_b` are the rows of `scope` that background pairs come from: the probes, and a part of the
+    other side. `rows_a` and `rows_b` lead from `scope` back to the whole; None is the identity.
+    """
+
+    scope: Scope
+    whole: Scope
+    pool_a: Ints
+    pool_b: Ints
+    rows_a: Ints | None
+    rows_b: Ints | None
+    b_leads: bool = False
+
+    @classmethod
+    def of(cls, whole: Scope, probes: int) -> "Sample":
+        if whole.within:
+            hashes = content_hashes(whole.b)
+            pool = first_rows(hashes, max(POOL, probes))
+            rows = np.concatenate([pool, np.delete(np.arange(len(hashes)), pool)])
+            b = whole.b.take(rows, axis=0)
+            scope = Scope(b[:probes], b, True)
+            return cls(scope, whole, np.arange(len(scope.a)), np.arange(len(pool)), rows[:probes], rows)
+        hashes_a, hashes_b = spread(content_hashes, (whole.a, whole.b))
+        if (len(hashes_b), hashes_b.sum()) < (len(hashes_a), hashes_a.sum()):
+            rows = first_rows(hashes_b, probes)
+            scope = Scope(whole.a, whole.b.take(rows, axis=0))
+            return cls(scope, whole, first_rows(hashes_a, POOL), np.arange(len(rows)), None, rows, True)
+        rows = first_rows(hashes_a, probes)
+        scope = Scope(whole.a.take(rows, axis=0), whole.b)
+        return cls(scope, whole, np.arange(len(rows)), first_rows(hashes_b, POOL), rows, None)
+
+    @property
+    def growth(self) -> float:
+        """Pairs of the whole for each pair of the sample."""
+        return self.whole.pairs / max(self.scope.pairs, 1)
+
+    def pools(self) -> Scope:
+        return Scope(self.scope.a.take(self.pool_a, axis=0), self.scope.b.take(self.pool_b, axis=0), self.scope.within)
+
+
+@dataclass(frozen=True)
+class Background:
+    """A weighted sample of a scope's pairs: rows `a` and `b`, each pair's `pattern` among `cells`, and the number of
+    pairs that it stands for.
+
+    A pair drawn at random stands for `coarse` pairs. One that agrees exactly on field f, on a value that a share s
+    of the records hold, stands for about `fine` times s of them, or `finest` at least.
+    """
+
+    a: Ints
+    b: Ints
+    weights: Floats
+    pattern: Ints
+    cells: Ints
+    coarse: float
+    fine: float
+    finest: float
+
+    def counts(self, keep: Ints | slice = slice(None)) -> Floats:
+        return np.bincount(self.pattern[keep], self.weights[keep], len(self.cells))
+
+
+def background(sample: Sample, comparer: Comparer, random: int, agreeing: int) -> Background:
+    """Random pairs alone almost never show what two housemates, or two namesakes, look like. So each field adds
+    pairs that agree on it, and every pair is weighted by the chance that any of the draws would pick it."""
+    pools, rng = sample.pools(), np.random.default_rng(0)
+    lead, other = (pools.b, pools.a) if sample.b_leads else (pools.a, pools.b)
+    scale, crossed = sample.scope.pairs / max(pools.pairs, 1), len(lead) * len(other)
+    partners: list[Ints] = []
+    if crossed <= random + agreeing * lead.shape[1]:
+        (i, j), random = np.divmod(np.arange(crossed), max(len(other), 1)), max(crossed, 1)
+    else:
+        drawn = [(np.arange(random) % len(lead), rng.integers(len(other), size=random))]
+        for f, each in enumerate(comparer.comparisons):
+            codes = other[:, f] + 1
+            sizes = np.bincount(codes, minlength=len(each.bins) + 1)
+            starts, sizes[0] = np.cumsum(sizes) - sizes, 0
+            rows = np.sort(codes.astype(np.int64) << 32 | np.arange(len(codes))) & 0xFFFFFFFF
+            i = (np.arange(agreeing) + f * agreeing) % len(lead)
+            i = i[sizes[lead[i, f] + 1] > 0]
+            drawn.append((i, rows[starts[lead[i, f] + 1] + rng.integers(sizes[lead[i, f] + 1])]))
+            partners.append(sizes[1:])
+        i, j = map(np.concatenate, zip(*drawn, strict=True))
+    if pools.within:
+        i, j = i[i < j], j[i < j]
+    a, b = (j, i) if sample.b_leads else (i, j)
+    cells = comparer.cells(pools.a, pools.b, a, b)
+    density = np.full(len(i), random / max(crossed, 1))
+    for f, sizes in enumerate(partners):
+        at = np.flatnonzero(cells[:, f] // BINS == EXACT)
+        density[at] += agreeing / len(lead) / sizes[lead[i[at], f]]
+    cells, pattern = distinct(cells)
+    coarse = scale * max(crossed, 1) / random
+    finest = scale * len(lead) / agreeing if partners else coarse
+    return Background(
+        sample.pool_a[a], sample.pool_b[b], scale / density, pattern, cells, coarse, finest * len(other), finest
+    )

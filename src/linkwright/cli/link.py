@@ -1,0 +1,46 @@
+"""`linkwright link` and `linkwright dedupe`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+import linkwright as lw
+from linkwright.cli import options, progress
+from linkwright.cli.summary import show
+from linkwright.work import working
+
+_running = options.stacked(
+    click.option("-o", "--output", default="run", metavar="RUN", help="The run folder to write. Default: run."),
+    click.option("--model", metavar="FILE", help="Reuse the weights in a run's model.json."),
+    options.threads,
+)
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@_running
+@options.reading()
+def link(a: str, b: str, **given: Any) -> None:
+    """Link the records of two files."""
+    _run(lambda **settings: lw.link(a, b, **settings), **options.merged(given))
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@_running
+@options.reading(sides=False)
+def dedupe(files: tuple[str, ...], **given: Any) -> None:
+    """Cluster the records of one or more files by person."""
+    _run(lambda **settings: lw.dedupe(*files, **settings), **options.merged(given))
+
+
+def _run(job: Callable[..., "lw.Run"], output: str, threads: int | None, **settings: Any) -> None:
+    with progress.shown() as listener, working(threads, listener):
+        from linkwright.run.folder import check_target
+
+        check_target(output)
+        run = job(**settings)
+        run.save(output)
+    show(run, output)

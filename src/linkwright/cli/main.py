@@ -1,0 +1,59 @@
+"""The `linkwright` command. A subcommand's module loads only when it is needed."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from linkwright import __version__
+from linkwright.errors import LinkwrightError
+
+# Each command, and the module of cli that defines it under that name.
+COMMANDS = {
+    "link": "link",
+    "dedupe": "link",
+    "plan": "plan",
+    "explain": "results",
+    "evaluate": "results",
+    "export": "results",
+    "synth": "synth",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return (
+            getattr(import_module(f"linkwright.cli.{COMMANDS[cmd_name]}"), cmd_name) if cmd_name in COMMANDS else None
+        )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except LinkwrightError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(2)
+
+
+def printable(text: str) -> str:
+    """Users' text may hold control codes, which a terminal would obey."""
+    return "".join(c if c == "\n" or c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__)
+def cli() -> None:
+    """Find the records in two files that belong to one person, and say how many errors that made."""
+
+
+def main() -> None:
+    # Libraries size their thread pools as they load. No step here uses BLAS enough to gain from its threads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    cli()

@@ -1,0 +1,58 @@
+"""Which fields agree together among non-matches, so that one's weight must be conditional on the other."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from linkwright.block.sample import Background
+from linkwright.compare.cells import BINS, EXACT
+from linkwright.model.mixture import probability
+from linkwright.model.priors import Prior
+from linkwright.spec.types import Field
+
+_LIFT = 1.25  # joint agreement at least this many times what independence gives
+_STANDARD_ERRORS = 4
+
+
+def with_parents(
+    fields: Sequence[Field], priors: Sequence[Prior], background: Background, matches: float
+) -> tuple[Field, ...]:
+    """The fields, each with `given` settled. A place field is given the two finest of those finer than itself.
+    Another is given those of the fields before it that it is seen to depend on."""
+    free = [f for f, field in enumerate(fields) if field.given is None]
+    # A field with parents of the user's choosing is no parent here, so that no cycle can form.
+    roots = [f for f, field in enumerate(fields) if not field.given]
+    place = sorted((f for f in roots if fields[f].role == "place"), key=lambda f: priors[f].agreement)
+    others = [f for f in roots if fields[f].role != "place"]
+    lifts = _lifts(fields, priors, background, matches)
+    settled = list(fields)
+    for f in free:
+        if f in place:
+            parents = place[: place.index(f)][:2]
+        else:
+            parents = sorted((g for g in others if g < f and lifts[g, f] > _LIFT), key=lambda g: -lifts[g, f])[:2]
+        settled[f] = replace(fields[f], given=tuple(fields[g].name for g in parents))
+    return tuple(settled)
+
+
+def _lifts(fields: Sequence[Field], priors: Sequence[Prior], background: Background, matches: float) -> np.ndarray:
+    """[fields, fields]: joint exact agreement over what independence gives, or 1 where chance could explain it.
+
+    Matches agree on everything, so pairs are discounted by a rough chance that they are matches.
+    """
+    cells, counts = background.cells, background.counts()
+    terms = np.array([each.log_ratio[cells[:, f]] for f, each in enumerate(priors)])
+    place = np.array([field.role == "place" for field in fields])
+    log_odds = terms[~place].sum(axis=0) + terms[place].max(axis=0, initial=0) + np.log(matches / max(counts.sum(), 1))
+    other = probability(-log_odds)
+    squares = np.bincount(background.pattern, background.weights**2, len(cells)) * other**2
+    present, agree = (cells >= BINS).astype(float), (cells // BINS == EXACT).astype(float)
+
+    def total(left: np.ndarray, weights: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return np.einsum("pf,pg->fg", left * weights[:, None], right)
+
+    both, one = total(agree, counts * other, agree), total(agree, counts * other, present)
+    expected = one * one.T / np.maximum(total(present, counts * other, present), 1)
+    noise = np.sqrt(total(agree, squares, agree) + both)
+    return np.where(both - expected > _STANDARD_ERRORS * noise + matches, both / np.maximum(expected, 1e-9), 1)

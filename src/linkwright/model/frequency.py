@@ -1,0 +1,67 @@
+"""The default model's factor: one field's cells, split by level and frequency, given up to two other fields."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linkwright.arrays import Flags, Floats
+from linkwright.compare.cells import BINS, Axis
+
+LEVEL_STRENGTH, SPREAD_STRENGTH = 4.0, 12.0
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The levels in `among` together have at most probability `most`, in the flagged `contexts`."""
+
+    among: Flags
+    most: float
+    contexts: Flags
+
+
+@dataclass(frozen=True, eq=False)
+class CellFactor:
+    """P(level | context) x P(bin | level, context). A context is the coarse state of the fields that this one is
+    given. A gap has the factor 1, and is left out of the M-step, which is EM for the ABS paper's method two.
+
+    `levels` [levels] and `spread` [levels, bins] are the priors; here and below, levels count from DISAGREE.
+    `resolution` [contexts, levels, bins] is how many pairs one observation stands for, 1 unless they are sampled.
+    """
+
+    axes: tuple[Axis, ...]
+    log_table: Floats
+    levels: Floats
+    spread: Floats
+    resolution: Floats
+    limit: Limit | None = None
+
+    def refit(self, counts: Floats) -> "CellFactor":
+        """Shrink the whole field toward the priors, and each context toward the whole field."""
+        seen = counts.reshape(-1, len(self.levels) + 1, BINS)[:, 1:]
+        levels, spread = self._estimate(seen.sum(axis=0)[None], self.levels, self.spread, self.resolution[:1])
+        if len(seen) > 1:
+            levels, spread = self._estimate(seen, levels, spread, self.resolution)
+        if self.limit:
+            total = levels[:, self.limit.among].sum(axis=1, keepdims=True)
+            most = np.where(self.limit.contexts[:, None], np.minimum(total, self.limit.most), total)
+            levels = levels * np.where(self.limit.among, most / total, (1 - most) / np.maximum(1 - total, 1e-12))
+        table = np.zeros((len(seen), len(self.levels) + 1, BINS))
+        table[:, 1:] = np.log(np.maximum(levels[:, :, None] * spread, 1e-30))
+        return replace(self, log_table=table.reshape(counts.shape))
+
+    @staticmethod
+    def _estimate(seen: Floats, levels: Floats, spread: Floats, resolution: Floats) -> tuple[Floats, Floats]:
+        by_level = credible(seen.sum(axis=2), levels, LEVEL_STRENGTH * (resolution * spread).sum(axis=2))
+        return by_level, credible(seen, spread, SPREAD_STRENGTH * resolution)
+
+
+def credible(counts: Floats, prior: Floats, strength: Floats | float) -> Floats:
+    """Shares along the last axis. Each moves from its prior to its observed share as the count that was seen, or
+    that the prior expected, passes `strength`.
+
+    Pseudo-counts would not do: a sample too small to show a rare cell would push it toward zero.
+    """
+    total = counts.sum(axis=-1, keepdims=True)
+    doubt = strength / (strength + total * prior + counts)
+    shares = doubt * prior + (1 - doubt) * counts / np.maximum(total, 1e-300)
+    return shares / shares.sum(axis=-1, keepdims=True)

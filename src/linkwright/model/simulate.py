@@ -1,0 +1,121 @@
+"""Matches drawn from the model. They show what a set of rules would lose, which no compared pair can."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+
+import numpy as np
+
+from linkwright.arrays import Flags, Floats, Ints
+from linkwright.block.keys import Key, Rule, key_of
+from linkwright.block.scan import Scope
+from linkwright.compare.cells import BINS, EXACT, MAX_LEVELS, MISSING
+from linkwright.compare.comparer import Comparer
+from linkwright.model.mixture import Class, Fixed, Mixture, log_sum
+
+DRAWS = 20_000
+_TEMPER = 0.4  # rare levels are drawn more often, and weighted down, because the losses are among them
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """The match with `cells[i]` stands for the share `shares[i]` of all matches. Its field f agrees on each key whose
+    chance of agreeing, in that cell, is above `luck[i, f]`."""
+
+    cells: Ints
+    shares: Floats
+    log_odds: Floats
+    luck: Floats
+
+
+def simulate(mixture: Mixture, pools: Scope, draws: int = DRAWS) -> Simulated:
+    """Each factor of a match class must be one field's cells, given other fields. Gaps are those of real records."""
+    rng, fields = np.random.default_rng(1), pools.a.shape[1]
+    present = np.ones((draws, fields), bool)
+    for codes in (pools.a, pools.b) if not pools.within else (pools.b, pools.b[::-1]):
+        present &= codes[np.arange(draws) % len(codes)] >= 0
+    classes = [each for each in mixture.classes if each.match]
+    share = np.array([each.size / max(mixture.matches, 1e-12) for each in classes]) + 0.2
+    ends = np.round(np.cumsum(share) / share.sum() * draws).astype(int)
+    factors = [Fixed(factor.axes, _tempered(factor.log_table)) for factor in mixture.factors]
+    cells, drawn = np.zeros((draws, fields), np.uint8), []
+    for each, start, stop in zip(classes, [0, *ends], ends, strict=False):
+        drawn.append(Class(each.name, True, float(stop - start), each.factors))
+        own = {factors[at].axes[-1].field: factors[at] for at in each.factors}
+        graph = {f: [axis.field for axis in factor.axes[:-1]] for f, factor in own.items()}
+        uniform = rng.random((fields, stop - start))
+        for f in TopologicalSorter(graph).static_order():
+            cells[start:stop, f] = _draw(own[f], cells[start:stop], uniform[f]) * present[start:stop, f]
+    proposal = Mixture(tuple(drawn), tuple(factors))
+    entries = mixture.entries(cells)
+    log_joint = mixture.log_joint(entries)
+    shares = np.exp(log_sum(log_joint[mixture.is_match]) - log_sum(proposal.log_joint(entries)))
+    return Simulated(cells, shares / shares.sum(), mixture.odds_of(log_joint), rng.random((draws, fields)))
+
+
+def _tempered(log_table: Floats) -> Floats:
+    table = np.exp(log_table).reshape(*log_table.shape[:-1], -1, BINS)
+    seen = table[..., 1:, :]
+    seen *= seen.sum(axis=-1, keepdims=True) ** -_TEMPER
+    seen /= seen.sum(axis=(-2, -1), keepdims=True)
+    return np.log(table).reshape(log_table.shape)
+
+
+def _draw(factor: Fixed, cells: Ints, uniform: Floats) -> Ints:
+    context = np.zeros(len(cells), int)
+    for axis, size in zip(factor.axes[:-1], factor.log_table.shape, strict=False):
+        context = context * size + axis.lookup[cells[:, axis.field]]
+    table = np.exp(factor.log_table.reshape(-1, factor.log_table.shape[-1])[:, BINS:])
+    found = np.searchsorted(table.cumsum(), context + uniform) - context * table.shape[1]
+    return BINS + np.clip(found, 0, table.shape[1] - 1)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Real pairs of rows with their cells and weights, from which to learn how often a level keeps a key."""
+
+    a: Ints
+    b: Ints
+    cells: Ints
+    weights: Floats
+
+
+class Agreement:
+    """Which keys and rules the simulated matches agree on."""
+
+    def __init__(self, simulated: Simulated, comparer: Comparer, scope: Scope, examples: Sequence[Examples]) -> None:
+        self.simulated, self.comparer = simulated, comparer
+        self.cells = simulated.cells.copy()
+        for (f, g, _), (both, _) in comparer.swaps().items():
+            if both:
+                self.cells[self.cells[:, f] == both, g] = MISSING
+        self.unequal = [[_unequal(scope, each, f) for each in examples] for f in range(scope.a.shape[1])]
+
+    def key(self, key: Key) -> Flags:
+        """Each set of examples corrects the chances that the sets before it gave."""
+        chance = np.zeros(MAX_LEVELS)
+        for x, y, level, weights in self.unequal[key.field]:
+            agree = (key.words[x] == key.words[y]) & (key.words[x] != 0)
+            chance = (np.bincount(level, weights * agree, MAX_LEVELS) + 2 * chance) / (
+                np.bincount(level, weights, MAX_LEVELS) + 2
+            )
+        by_cell, bins = np.repeat(chance, BINS), self.comparer.comparisons[key.field].bins
+        by_cell[EXACT * BINS : (EXACT + 1) * BINS] = np.bincount(bins, key.words != 0, BINS) / np.maximum(
+            np.bincount(bins, minlength=BINS), 1
+        )
+        return by_cell[self.cells[:, key.field]] > self.simulated.luck[:, key.field]
+
+    def lost(self, rules: Sequence[Rule], floor: float) -> Flags:
+        """The matches that no rule allows, or whose log odds are under `floor`."""
+        agree = {text: self.key(key_of(text, self.comparer)) for text in {text for rule in rules for text in rule}}
+        covered = np.zeros(len(self.cells), bool)
+        for rule in rules:
+            covered |= np.all([agree[text] for text in rule], axis=0)
+        return ~covered | (self.simulated.log_odds < floor)
+
+
+def _unequal(scope: Scope, examples: Examples, f: int) -> tuple[Ints, Ints, Ints, Floats]:
+    """Value codes, level and weight of the examples whose values differ: all partial ones, and some that disagree."""
+    level = examples.cells[:, f] // BINS
+    at = np.concatenate([np.flatnonzero(level > EXACT), np.flatnonzero(level == EXACT - 1)[:4000]])
+    return scope.a[examples.a[at], f], scope.b[examples.b[at], f], level[at], examples.weights[at]

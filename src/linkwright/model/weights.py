@@ -1,0 +1,74 @@
+"""The model as a statistician reads it: m, u and the match weight of each level, and the terms of one pair's score."""
+
+from graphlib import TopologicalSorter
+
+import numpy as np
+import polars as pl
+
+from linkwright.arrays import Floats, Ints
+from linkwright.compare.cells import BINS
+from linkwright.model.mixture import Class, Mixture
+from linkwright.model.saved import Model
+
+BITS = 1 / np.log(2)
+
+
+def weights(model: Model) -> pl.DataFrame:
+    """A row for each level of each field: m over all matches, u in the largest class of non-matches, and
+    log2(m / u). Where value frequency counts, `common` and `rare` are the weights of such values."""
+    mixture = model.mixture
+    matches = [each for each in mixture.classes if each.match]
+    shares = np.array([each.size + 1e-9 for each in matches])
+    m = np.average([_cells(mixture, each, len(model.fields)) for each in matches], axis=0, weights=shares)
+    u = _cells(mixture, mixture.classes[reference(mixture)], len(model.fields))
+    rows = []
+    for f, field in enumerate(model.fields):
+        for level in (*range(2, len(field.labels)), 1):
+            m_bins, u_bins = (each[f, level * BINS : (level + 1) * BINS] + 1e-30 for each in (m, u))
+            usual = np.log2(m_bins / u_bins)[m_bins >= 0.01 * m_bins.sum()]
+            weight = np.log2(m_bins.sum() / u_bins.sum())
+            rows.append((field.name, field.labels[level], m_bins.sum(), u_bins.sum(), weight, usual[0], usual[-1]))
+    names = {"field": pl.String, "level": pl.String} | dict.fromkeys(("m", "u", "weight", "common", "rare"), pl.Float64)
+    return pl.DataFrame(rows, names, orient="row")
+
+
+def reference(mixture: Mixture) -> int:
+    """The class that weights are stated against."""
+    return int(np.argmax(np.where(mixture.is_match, -1, mixture.sizes)))
+
+
+def _cells(mixture: Mixture, which: Class, fields: int) -> Floats:
+    """[fields, 256]: each cell's probability when nothing is missing. Fields that one is given are taken as
+    independent of each other."""
+    own = {mixture.factors[at].axes[-1].field: mixture.factors[at] for at in which.factors}
+    found = np.zeros((fields, 256))
+    graph = {f: [axis.field for axis in factor.axes[:-1] if axis.field in own] for f, factor in own.items()}
+    for f in TopologicalSorter(graph).static_order():
+        factor = own[f]
+        joint, firsts = np.exp(factor.log_table), []
+        for at, axis in enumerate(factor.axes):
+            positions, first = np.unique(axis.lookup[BINS:], return_index=True)
+            firsts.append((positions, first + BINS))
+            if axis.field in graph[f]:
+                share = np.bincount(axis.lookup, found[axis.field], joint.shape[at])
+            else:
+                share = np.isin(np.arange(joint.shape[at]), positions).astype(float)
+            joint = joint * share.reshape([-1 if other == at else 1 for other in range(joint.ndim)])
+        for at, (axis, (positions, first)) in enumerate(zip(factor.axes, firsts, strict=True)):
+            if axis.field not in graph[f]:
+                margin = joint.sum(axis=tuple(other for other in range(joint.ndim) if other != at))
+                found[axis.field, first] = margin[positions] / margin.sum()
+    return found
+
+
+def terms(mixture: Mixture, cells: Ints) -> tuple[Floats, Class, Class]:
+    """One pair's weight, in bits, for each field: its likeliest class of matches against the reference class. Also
+    that class, and the pair's likeliest class of non-matches. A joint table counts under its last field."""
+    entries = mixture.entries(cells[None])
+    log_joint = mixture.log_joint(entries)[:, 0]
+    match = int(np.argmax(np.where(mixture.is_match, log_joint, -np.inf)))
+    other = int(np.argmax(np.where(mixture.is_match, -np.inf, log_joint)))
+    rows = mixture.log_tables[entries[0]]
+    fields = [axes[-1].field for axes in mixture.shapes]
+    found = np.bincount(fields, rows[:, match] - rows[:, reference(mixture)], len(cells)) * BITS
+    return found, mixture.classes[match], mixture.classes[other]

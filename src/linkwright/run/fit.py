@@ -1,0 +1,193 @@
+"""Fitting the default model: rules, scan and EM in two rounds, on a sample when the job is large."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linkwright.arrays import Flags, Ints
+from linkwright.block.keys import Rule, candidate_keys
+from linkwright.block.sample import Sample, background
+from linkwright.block.scan import Edges, Scope, scan
+from linkwright.block.search import Costs, search
+from linkwright.compare.cells import distinct
+from linkwright.compare.comparer import Comparer
+from linkwright.compare.encode import Records
+from linkwright.model import default, em
+from linkwright.model.dependence import with_parents
+from linkwright.model.mixture import Mixture, probability
+from linkwright.model.one_to_one import Graph, log_scarcity
+from linkwright.model.priors import prior
+from linkwright.model.saved import Compared, Model
+from linkwright.model.screen import screen
+from linkwright.model.simulate import Agreement, Examples, simulate
+from linkwright.spec.types import Field
+from linkwright.work import stage
+
+PROBES = 50_000
+FEWEST_MATCHES = 3_000  # a sample with fewer grows, until it is the whole
+FLOOR = float(np.log(1 / 500))  # on a pair's odds, once the scarcity of unmatched records is allowed for
+TOLERANCE = 5e-4
+
+
+@dataclass(frozen=True)
+class Job:
+    """`one_to_one` says that no record of the scope has two matches. `rules` of None are searched for."""
+
+    records: Records
+    comparer: Comparer
+    scope: Scope
+    one_to_one: bool
+    rules: tuple[Rule, ...] | None = None
+
+    @property
+    def digest(self) -> str:
+        """The same for the same records in any order, and of no use for finding any of their values."""
+        state = hashlib.sha256(repr((self.scope.pairs, self.one_to_one)).encode())
+        for counts in self.records.counts:
+            state.update(np.ascontiguousarray(counts[:, :10_000]))
+        return state.hexdigest()[:16]
+
+    @property
+    def budget(self) -> float:
+        """The pairs that searched rules may make."""
+        return 2_500_000 + 3.0 * (len(self.scope.a) + len(self.scope.b))
+
+
+def fit(job: Job) -> Model:
+    stage("Fitting the model")
+    trial = Trial(job, PROBES)
+    fields, mixture = trial.start()
+    rough = trial.round(mixture, None, job.budget / 4, 20 * TOLERANCE)
+    while trial.sample.growth > 1 and rough.fit.mixture.matches < FEWEST_MATCHES and len(trial.lead) < 16 * PROBES:
+        trial = Trial(job, 4 * len(trial.lead))
+        rough = trial.round(trial.start(fields)[1], None, job.budget / 4, 20 * TOLERANCE)
+    final = trial.round(rough.fit.mixture, job.rules, job.budget, TOLERANCE, rough)
+    return trial.model(compared(fields, job.comparer), final)
+
+
+def refit_sizes(job: Job, model: Model) -> Model:
+    """A saved model for other records: its weights stay, and only the class sizes are estimated again."""
+    rules = model.rules if job.rules is None else job.rules
+    if (model.fitted_to, model.rules) == (job.digest, rules):
+        return model
+    stage("Fitting the class sizes")
+    trial = Trial(job, PROBES)
+    sizes = model.mixture.sizes * trial.first_matches / max(model.mixture.matches, 1)
+    mixture = trial.sizes(model.mixture.resized(np.minimum(sizes, trial.sample.scope.pairs / 4)), [])
+    return trial.model(model.fields, trial.round(mixture, rules, job.budget, TOLERANCE))
+
+
+def compared(fields: Sequence[Field], comparer: Comparer) -> tuple[Compared, ...]:
+    return tuple(
+        Compared(f.name, f.kind, f.role, f.levels or (), each.labels, f.frequency, each.lowest, f.given or ())
+        for f, each in zip(fields, comparer.comparisons, strict=True)
+    )
+
+
+@dataclass(frozen=True)
+class Round:
+    rules: tuple[Rule, ...]
+    floor: float
+    edges: Edges
+    fit: em.Fit
+
+
+class Trial:
+    """A sample of the job, to fit on."""
+
+    def __init__(self, job: Job, probes: int) -> None:
+        self.job, self.sample = job, Sample.of(job.scope, probes)
+        scope = self.sample.scope
+        self.lead = scope.b if self.sample.b_leads else scope.a
+        size = float(np.clip(len(job.scope.a) + len(job.scope.b), 30_000, 150_000))
+        self.background = background(self.sample, job.comparer, int(3 * size), int(size / 10))
+        self.pools, self.keys = self.sample.pools(), candidate_keys(job.comparer)
+        self.costs = Costs(self.keys, self.sample, job.comparer)
+        self.first_matches = len(self.lead) / 2
+        self.sizes = default.Sizes(scope.pairs, len(self.lead) if job.one_to_one else max(scope.pairs / 2, 0.5))
+        self._random = self._examples(
+            self.background.a, self.background.b, self.background.cells, self.background.pattern
+        )
+
+    @staticmethod
+    def _examples(a: Ints, b: Ints, cells: Ints, pattern: Ints) -> Examples:
+        some = slice(None, None, max(len(a) // 60_000, 1))
+        return Examples(a[some], b[some], cells.take(pattern[some], axis=0), np.ones(len(a[some])))
+
+    def start(self, fields: Sequence[Field] | None = None) -> tuple[Sequence[Field], Mixture]:
+        """The fields with their dependence settled, and the model that EM starts from."""
+        records, comparisons = self.job.records, self.job.comparer.comparisons
+        priors = [
+            prior(f, each, records.counts[f], self.pools.within, self.background) for f, each in enumerate(comparisons)
+        ]
+        fields = fields or with_parents(records.fields, priors, self.background, self.first_matches)
+        mixture = default.start(
+            fields, priors, [each.lowest for each in comparisons], self.background, self.first_matches
+        )
+        return fields, self.sizes(mixture, [])
+
+    def scarcity(self, matches: float) -> float:
+        scope = self.sample.scope
+        return min(log_scarcity(len(scope.a), len(scope.b), matches), np.log(300)) if self.job.one_to_one else 0.0
+
+    def round(
+        self,
+        mixture: Mixture,
+        rules: tuple[Rule, ...] | None,
+        budget: float,
+        tolerance: float,
+        earlier: Round | None = None,
+    ) -> Round:
+        comparer, agreement = self.job.comparer, self._agreement(mixture, earlier and earlier.edges)
+        simulated, scarcity = agreement.simulated, self.scarcity(mixture.matches)
+        if rules is None:
+            # A match with too little evidence to be linked is hardly worth finding.
+            worth = simulated.shares * probability(simulated.log_odds + scarcity + 2)
+            worth *= max(mixture.matches, 0.02 * self.first_matches) * self.sample.growth
+            rules = search(self.costs, np.stack([agreement.key(key) for key in self.keys], axis=1), worth, budget)
+        floor = FLOOR - scarcity
+        lost = agreement.lost(rules, floor)
+        edges, _ = scan(self.sample.scope, rules, comparer, screen(mixture, comparer, floor))
+        patterns = self._patterns(
+            edges, simulated.cells[lost], simulated.shares[lost] / max(simulated.shares[~lost].sum(), 0.2)
+        )
+        fitted = em.fit(mixture, patterns, tolerance=tolerance, constrain=self.sizes, distance=default.largest_shift)
+        return Round(rules, floor, edges, fitted)
+
+    def _agreement(self, mixture: Mixture, edges: Edges | None) -> Agreement:
+        examples = [self._random]
+        if edges:
+            likely = edges.take(mixture.log_odds(edges.cells) > 0)
+            examples.append(Examples(likely.a, likely.b, likely.cells, np.ones(len(likely.a))))
+        return Agreement(simulate(mixture, self.pools), self.job.comparer, self.sample.scope, examples)
+
+    def _patterns(self, edges: Edges, lost: Ints, shares: Ints) -> em.Patterns:
+        """Every pair of the sample, once: the edges, the background for the non-matches that were not kept, and
+        simulated matches for the matches that were not."""
+        scope, others = self.sample.scope, self.background.counts(~self._among(edges))
+        cells, which = distinct(np.concatenate([edges.cells, self.background.cells[others > 0], lost]))
+        of_edges, of_others, of_lost = np.split(which, np.cumsum([len(edges.a), np.count_nonzero(others)]))
+        counts, rivals = np.bincount(of_edges, minlength=len(cells)).astype(float), None
+        if self.job.one_to_one:
+            sides = (edges.b, edges.a) if self.sample.b_leads else (edges.a, edges.b)
+            counts, rivals = np.zeros(len(cells)), em.Rivals(Graph.of(*sides), of_edges, len(scope.a), len(scope.b))
+        non_matches = np.bincount(of_others, others[others > 0], len(cells))
+        return em.Patterns(
+            cells, counts, rivals, non_matches=non_matches, unseen=np.bincount(of_lost, shares, len(cells))
+        )
+
+    def _among(self, edges: Edges) -> Flags:
+        """Which background pairs are edges."""
+        keys = np.sort(edges.a.astype(np.int64) << 32 | edges.b)
+        wanted = self.background.a.astype(np.int64) << 32 | self.background.b
+        return np.append(keys, -1)[np.searchsorted(keys, wanted)] == wanted
+
+    def model(self, fields: tuple[Compared, ...], final: Round) -> Model:
+        fitted, growth = final.fit, self.sample.growth
+        mixture = fitted.mixture.resized(fitted.mixture.sizes * growth).frozen()
+        agreement = self._agreement(fitted.mixture, final.edges)
+        unseen = mixture.matches * float(agreement.simulated.shares[agreement.lost(final.rules, final.floor)].sum())
+        trace = tuple(replace(step, matches=step.matches * growth) for step in fitted.trace)
+        return Model(fields, mixture, final.rules, final.floor, unseen, fitted.converged, trace, self.job.digest)

@@ -1,0 +1,171 @@
+"""The run folder. It appears whole or not at all, and only its owner can read it."""
+
+import ctypes
+import json
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from linkwright.errors import RunError
+from linkwright.model import saved
+from linkwright.records.write import write
+from linkwright.run.clusters import clusters
+from linkwright.run.kept import STAMP, Kept, read_frame
+from linkwright.run.linkage import LINK, POSSIBLE, Linkage
+from linkwright.run.summary import summary
+from linkwright.spec import toml
+from linkwright.work import spread, stage
+
+FORMAT = 1
+DATA = ".linkwright"
+# What a run writes, and so what a new run replaces. Anything else in the folder is carried over.
+OWN = {DATA, "links.csv", "possible.csv", "clusters.csv", "summary.json", "spec.toml", "model.json"}
+
+
+def save(linkage: Linkage, path: str | os.PathLike[str]) -> Path:
+    stage("Writing")
+    with replacing_folder(path) as draft:
+        data = draft / DATA
+        data.mkdir(0o700)
+        (data / STAMP).write_text(secrets.token_hex(16))
+        spread(lambda job: job(), [*_result_writers(linkage, draft), *linkage.kept.writers(data)])
+    linkage.kept.moved(Path(path).expanduser().resolve() / DATA)
+    return Path(path)
+
+
+def _result_writers(linkage: Linkage, folder: Path) -> list[Callable[[], object]]:
+    def small() -> None:
+        (folder / "summary.json").write_text(json.dumps(summary(linkage), indent=2, ensure_ascii=False) + "\n", "utf-8")
+        (folder / "spec.toml").write_text(toml.dumps(linkage.spec), "utf-8")
+        linkage.model.save(folder / "model.json")
+        about = {"format": FORMAT, "task": linkage.task, "names": linkage.kept.names, "sizes": linkage.kept.sizes}
+        # The run's own copies, which stay true when the user edits the spec for the next run.
+        about |= {"facts": linkage.facts, "spec": toml.dumps(linkage.spec)}
+        (folder / DATA / "run.json").write_text(json.dumps(about))
+        linkage.model.save(folder / DATA / "model.json")
+        linkage.pairs.write_ipc(folder / DATA / "pairs.arrow")
+        if linkage.people is not None:
+            linkage.people.write_ipc(folder / DATA / "people.arrow")
+
+    jobs: list[Callable[[], object]] = [
+        lambda: write(linkage.with_status(LINK), folder / "links.csv"),
+        lambda: write(linkage.with_status(POSSIBLE), folder / "possible.csv"),
+        small,
+    ]
+    if linkage.task == "dedupe":
+        jobs.append(lambda: write(clusters(linkage), folder / "clusters.csv"))
+    return jobs
+
+
+def load(path: str | os.PathLike[str]) -> Linkage:
+    data = Path(path).expanduser().resolve() / DATA
+    try:
+        if not (data / STAMP).is_file():
+            found = "is not a run folder" if data.parent.exists() else "does not exist"
+            raise RunError(f"{path} {found}. Give the folder that `linkwright link` or `dedupe` wrote with -o.")
+        about = json.loads((data / "run.json").read_text())
+        if about["format"] != FORMAT:
+            raise RunError(f"{path} has format {about['format']}, and this Linkwright reads {FORMAT}. Upgrade it.")
+        spec = toml.loads(about["spec"])
+        people = read_frame(data / "people.arrow") if (data / "people.arrow").exists() else None
+        kept = Kept(spec, about["names"], about["sizes"], data)
+        return Linkage(
+            about["task"], spec, saved.load(data), read_frame(data / "pairs.arrow"), kept, about["facts"], people
+        )
+    except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
+        raise RunError(f"{path} is damaged, or cannot be read ({error}). Run the linkage again.") from None
+
+
+def check_target(path: str | os.PathLike[str]) -> Path:
+    """Refuse, before any work is done, a place that a run cannot take."""
+    target = Path(path).expanduser().resolve()
+    try:
+        if target.exists() and not target.is_dir():
+            raise RunError(f"{path} is a file. Name a folder for the run with -o.")
+        if Path.cwd().is_relative_to(target):
+            raise RunError(f"{path} holds the working directory. Name a folder of its own for the run with -o.")
+        if (
+            target.exists()
+            and not (target / DATA / STAMP).exists()
+            and (clash := OWN & {p.name for p in target.iterdir()})
+        ):
+            raise RunError(f"{path} is not a run, and a run would replace its {min(clash)}. Name another with -o.")
+        if not os.access(next(parent for parent in target.parents if parent.exists()), os.W_OK):
+            raise RunError(f"Cannot write {path}: the folder above it is not writable. Name another with -o.")
+    except OSError as error:
+        raise RunError(f"Cannot write {path}: {error.strerror}. Name another folder with -o.") from None
+    return target
+
+
+@contextmanager
+def replacing_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A draft folder that takes the place of `path` when the block ends, with the files there that are not OWN."""
+    target, draft = check_target(path), None
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _sweep(target)
+        draft = Path(tempfile.mkdtemp(prefix=f".{target.name}.draft-{os.getpid()}-", dir=target.parent))
+        yield draft
+        for file in draft.rglob("*"):
+            file.chmod(0o700 if file.is_dir() else 0o600)
+        if target.exists():
+            written = OWN | {file.name for file in draft.iterdir()}
+            shutil.copytree(
+                target,
+                draft,
+                symlinks=True,
+                ignore=lambda folder, names: written if Path(folder) == target else (),
+                copy_function=_share,
+                dirs_exist_ok=True,
+            )
+            draft.chmod(0o700)
+            _exchange(draft, target)
+        else:
+            draft.rename(target)
+    except (OSError, pl.exceptions.ComputeError) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise RunError(f"Cannot write {path}: {reason}. Any earlier run there is unchanged.") from None
+    finally:
+        if draft:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _share(source: str, destination: str) -> None:
+    """A second name for the same file, so that a program that has it open loses no write."""
+    try:
+        os.link(source, destination)
+    except OSError:
+        shutil.copy2(source, destination)
+
+
+def _exchange(draft: Path, target: Path) -> None:
+    """In one step where the system can (Linux). Elsewhere the earlier run is whole throughout, but briefly aside."""
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if os.name == "posix" else None
+    here, exchange = -100, 2  # AT_FDCWD, RENAME_EXCHANGE
+    if swap is None or swap(here, os.fsencode(draft), here, os.fsencode(target), exchange):
+        aside = target.with_name(f"{target.name}.earlier-{secrets.token_hex(4)}")
+        target.rename(aside)
+        try:
+            draft.rename(target)
+        finally:
+            aside.rename(draft if target.exists() else target)
+
+
+def _sweep(target: Path) -> None:
+    """Remove drafts that a killed process left behind, since they hold personal data."""
+    prefix = f".{target.name}.draft-"
+    for draft in target.parent.iterdir() if os.name == "posix" else ():
+        owner = draft.name.removeprefix(prefix).partition("-")[0]
+        if draft.name.startswith(prefix) and owner.isdecimal():
+            try:
+                os.kill(int(owner), 0)
+            except ProcessLookupError:
+                shutil.rmtree(draft, ignore_errors=True)
+            except PermissionError:
+                continue

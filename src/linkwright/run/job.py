@@ -1,0 +1,68 @@
+"""The steps that linking and deduplicating share: encode the records, settle the model, and scan."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+
+from msgspec import structs
+
+from linkwright.block.scan import Edges, scan
+from linkwright.compare.defaults import with_levels
+from linkwright.compare.encode import Records, encode
+from linkwright.errors import ModelError
+from linkwright.model import saved
+from linkwright.model.saved import Model
+from linkwright.model.screen import screen
+from linkwright.run.fit import Job, fit, refit_sizes
+from linkwright.run.inputs import Inputs
+from linkwright.spec.types import Field, Spec
+from linkwright.work import stage
+
+ModelSource = Model | str | PathLike[str] | None
+
+
+def model_of(source: ModelSource) -> Model | None:
+    return source if source is None or isinstance(source, Model) else saved.load(source)
+
+
+def encoded(inputs: Inputs, model: Model | None) -> Records:
+    """With every field's levels written out: the saved model's, if there is one."""
+    stage("Cleaning the values")
+    records = encode(_as_fitted(inputs.spec.fields, model) if model else inputs.spec.fields, inputs.tables)
+    return replace(records, fields=with_levels(records))
+
+
+def _as_fitted(fields: Sequence[Field], model: Model) -> list[Field]:
+    by_name = {field.name.casefold(): field for field in fields}
+    found = []
+    for fitted in model.fields:
+        field = by_name.get(fitted.name.casefold())
+        if field is None:
+            raise ModelError(
+                f'The model weighs "{fitted.name}", and the fields here are {", ".join(f.name for f in fields)}. '
+                "Pass the model's spec.toml to --spec, with its columns changed to these files', or fit a new model."
+            )
+        if field.levels not in (None, fitted.levels):
+            raise ModelError(f'The spec and the model have different levels for "{field.name}". Fit a new model.')
+        settings = {name: getattr(fitted, name) for name in ("name", "kind", "role", "levels", "frequency", "given")}
+        found.append(structs.replace(field, **settings))
+    names = [field.name for field in found]
+    return [field if field.swap in names else structs.replace(field, swap=None) for field in found]
+
+
+def settled(job: Job, model: Model | None) -> Model:
+    return refit_sizes(job, model) if model else fit(job)
+
+
+def scanned(job: Job, model: Model) -> tuple[Edges, list[int]]:
+    return scan(
+        job.scope, model.rules, job.comparer, screen(model.mixture, job.comparer, model.floor), "Comparing pairs"
+    )
+
+
+def as_run(spec: Spec, records: Records, model: Model) -> Spec:
+    """The spec with everything that the run settled, so that it gives the same result again."""
+    fields = tuple(
+        structs.replace(field, given=fitted.given) for field, fitted in zip(records.fields, model.fields, strict=True)
+    )
+    return structs.replace(spec, fields=fields, blocking=model.rules)

@@ -1,0 +1,87 @@
+"""What a run says of itself: summary.json."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linkwright.block.scan import rule_text
+from linkwright.compare.encode import Records
+from linkwright.model.saved import Model
+from linkwright.model.weights import weights
+from linkwright.run.inputs import Inputs
+from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
+
+FEW_MATCHES = 30
+
+
+def facts(inputs: Inputs, records: Records, model: Model, compared: Sequence[int], **more: Any) -> dict[str, Any]:
+    """`compared` is the pairs that each rule added to the earlier ones'."""
+    warnings = [*records.notes, *model.warnings, *more.pop("warnings", ())]
+    if not model.converged:
+        warnings.append(f"EM did not converge in {len(model.trace)} iterations, so the estimates are less sure.")
+    if len(model.fields) == 1:
+        warnings.append(
+            f'Only "{model.fields[0].name}" was compared. One field shows little, and the result rests on priors.'
+        )
+    if any(inputs.filtered) or all(table.frame.height for table in inputs.tables):
+        for rule, count in zip(model.rules, compared, strict=False):
+            if not count and inputs.spec.blocking is not None:
+                warnings.append(f"The blocking rule {rule_text(rule)} added no pair. Check its keys, or remove it.")
+    return {
+        "files": [
+            {"name": table.name, "records": table.frame.height, "filtered_out": filtered}
+            for table, filtered in zip(inputs.tables, inputs.filtered, strict=True)
+        ],
+        "left_out": [each._asdict() for each in inputs.plan.left_out],
+        "notes": [*inputs.plan.notes, *more.pop("notes", ())],
+        "warnings": warnings,
+        "compared": list(compared),
+        "unseen": model.unseen,
+    } | more
+
+
+def summary(linkage: Linkage) -> dict[str, Any]:
+    """Expected false links are the sum of 1 - P over links. Expected missed links are the sum of P over the other
+    pairs that were kept, plus the matches expected among those that were not."""
+    pairs, model, known = linkage.pairs, linkage.model, dict(linkage.facts)
+    status, chance = pairs["status"].to_numpy(), pairs["probability"].to_numpy()
+    count, expected = np.bincount(status, minlength=3), np.bincount(status, chance, 3)
+    unseen, compared = known.pop("unseen"), known.pop("compared")
+    found = np.bincount(pairs["rule"].to_numpy()[status == LINK], minlength=len(model.rules))
+    result = {
+        "task": linkage.task,
+        "links": int(count[LINK]),
+        "possible_links": int(count[POSSIBLE]),
+        "estimated_false_links": round(float(count[LINK] - expected[LINK]), 2),
+        "estimated_missed_links": round(float(expected[NON_LINK] + expected[POSSIBLE] + unseen), 2),
+        "estimated_matches_in_possible": round(float(expected[POSSIBLE]), 2),
+        "estimated_never_compared": round(unseen, 2),
+        **known,
+        "converged": model.converged,
+        "iterations": len(model.trace),
+        "pairs_compared": sum(compared),
+        "pairs_kept": pairs.height,
+        "rules": [
+            {"keys": list(rule), "pairs": added, "links": int(links)}
+            for rule, added, links in zip(model.rules, compared, found, strict=False)
+        ],
+        "classes": {each.name: round(each.size, 1) for each in model.mixture.classes},
+        "weights": weights(model)
+        .with_columns(pl.col("weight", "common", "rare").round(2), pl.col("m", "u").round_sig_figs(4))
+        .to_dicts(),
+    }
+    return result | {"warnings": [*known["warnings"], *_on_size(linkage, result["links"])]}
+
+
+def _on_size(linkage: Linkage, links: int) -> list[str]:
+    sizes, matches = linkage.kept.sizes, linkage.model.mixture.matches
+    nobody = "The files seem to have nobody in common" if linkage.task == "link" else "Nobody seems to be repeated"
+    if not links:
+        return [f"No links were found. {nobody}."]
+    if linkage.task == "link" and min(sizes) >= 2000 and matches < min(sizes) / 1000:
+        return [f"{nobody}, or almost nobody. The few links may be look-alikes: review them before use."]
+    if matches < FEW_MATCHES:
+        return ["There are too few matches to estimate the weights from, so stated priors were used."]
+    return []
