@@ -133,17 +133,6 @@ def test_headers(header, meaning):
     assert header_meaning(header) == meaning
 
 
-def test_unlisted_names_with_no_headers_are_still_people():
-    rng = np.random.default_rng(0)
-    words = ["".join(rng.choice(list("абвгдежзик"), 6)) for _ in range(200)]
-    frame = {"c1": rng.choice(words[:40], 200), "c2": words, "c3": people()["dob"]}
-    assert [(f.name, f.kind) for f in complete(tables(frame)).spec.fields] == [
-        ("c1", "given_name"),
-        ("c2", "surname"),
-        ("c3", "date"),
-    ]
-
-
 def test_a_constant_column_is_left_out_of_a_small_file_too():
     frame = people(8)
     padded = frame.with_columns(country=pl.lit("Canada"), c9=pl.lit("M"))
@@ -233,6 +222,8 @@ def spoiled(column, value, count, frame=None):
         ("first_name", "nan", 2, True),
         ("dob", "1900-01-01", 150, True),
         ("dob", "1900-01-01", 1, False),
+        ("dob", "1899-12-30", 2, False),
+        ("dob", "1899-12-30", 60, True),
         ("dob", "9999-12-31", 2, True),
         ("dob", "NA", 2, True),
         ("postcode", "00000", 5, True),

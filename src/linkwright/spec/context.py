@@ -20,11 +20,7 @@ def are_people(meanings: Sequence[str]) -> bool:
 def in_context(groups: Sequence[Sequence[Source]], tables: Sequence[Table]) -> list[str]:
     """Each group's meaning."""
     meanings = [shared_meaning(group) for group in groups]
-    # Names that are in no list still show as two columns of single words beside dates that span decades.
-    unlisted = [
-        g for g, meaning in zip(groups, meanings, strict=True) if meaning == "text" and _silent(g) and _name_like(g)
-    ]
-    if not are_people(meanings) and not ("date" in meanings and len(unlisted) >= 2):
+    if not are_people(meanings):
         return meanings
     samples = [pooled([source.sample for source in group]) for group in groups]
     fullest = sorted(range(len(groups)), key=lambda i: (-samples[i].filled, -samples[i].distinct))
@@ -34,12 +30,13 @@ def in_context(groups: Sequence[Sequence[Source]], tables: Sequence[Table]) -> l
 
     for i in untold("given_name"):
         if meanings.count("given_name") > 1 and (i != untold("given_name")[0] or len(untold("given_name")) == 1):
-            meanings[i] = "other_given_name" if "middle_name" in meanings else "middle_name"
+            meanings[i] = "middle_name" if "middle_name" not in meanings and _silent(groups[i]) else "other_given_name"
     for i in untold("surname")[::-1]:
         if meanings.count("surname") > 1:
             meanings[i] = "text"
     for wanted in ("surname", "given_name"):
-        words = [i for i in untold("text") + [i for i in fullest if meanings[i] == "name"] if _name_like(groups[i])]
+        words = [i for i in untold("text") if _silent(groups[i])] + [i for i in fullest if meanings[i] == "name"]
+        words = [i for i in words if _name_like(groups[i])]
         if wanted not in meanings and "full_name" not in meanings and words:
             best = max(words, key=lambda i: (meanings[i] == "name", samples[i].distinct))
             if meanings[best] == "name" or samples[best].distinct > 2 * samples[best].filled ** 0.5:
@@ -56,23 +53,23 @@ def in_context(groups: Sequence[Sequence[Source]], tables: Sequence[Table]) -> l
         for i in untold("code"):
             if "postcode" not in meanings and samples[i].matching(r"^[0-9]{3,6}(?:\.0)?$") > 0.9:
                 meanings[i] = "postcode"
-    anchor = next((meanings.index(place) for place in ("postcode", "address", "street") if place in meanings), None)
-    towns = [
-        i
-        for i in untold("text", "category", "code")
-        if anchor is not None and _follows(groups[i], groups[anchor], tables)
-    ]
-    # Where given names follow the postcode too, the rows that share one are one person's, and show nothing.
-    if (
-        anchor is not None
-        and towns
-        and not (
-            "given_name" in meanings and _follows(groups[meanings.index("given_name")], groups[anchor], tables, 0.4)
-        )
-    ):
-        for i in towns:
-            meanings[i] = "city"
+    for i in _towns(untold("text", "category", "code"), meanings, groups, tables):
+        meanings[i] = "city"
     return meanings
+
+
+def _towns(
+    candidates: list[int], meanings: list[str], groups: Sequence[Sequence[Source]], tables: Sequence[Table]
+) -> list[int]:
+    """The candidates that the postcode or address nearly settles."""
+    anchor = next((groups[meanings.index(m)] for m in ("postcode", "address", "street") if m in meanings), None)
+    if anchor is None:
+        return []
+    found = [i for i in candidates if _follows(groups[i], anchor, tables, 0.7)]
+    # Where given names follow it too, the rows that share an address are one person's, and show nothing.
+    if found and "given_name" in meanings and _follows(groups[meanings.index("given_name")], anchor, tables, 0.4):
+        return []
+    return found
 
 
 def _silent(group: Sequence[Source]) -> bool:
@@ -83,7 +80,7 @@ def _name_like(group: Sequence[Source]) -> bool:
     return all(s.sample.matching("[0-9]") < 0.1 and guess.several_words(s.sample) < 0.3 for s in group)
 
 
-def _follows(group: Sequence[Source], anchor: Sequence[Source], tables: Sequence[Table], least: float = 0.7) -> bool:
+def _follows(group: Sequence[Source], anchor: Sequence[Source], tables: Sequence[Table], least: float) -> bool:
     """Whether rows that share a postcode or address share this value too, in at least this share beyond chance."""
     agreeing = pairs = chance = 0.0
     for source in group:
