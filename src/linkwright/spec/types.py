@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from linkwright.records.table import Dialect
+from linkwright.spec.method import Method
 
 Kind = Literal[
     "given_name",
@@ -98,3 +99,4 @@ class Spec(Part, frozen=True):
     files: tuple[File, ...] = ()
     fields: tuple[Field, ...] = ()
     blocking: tuple[tuple[str, ...], ...] | None = None
+    model: Method | None = None  # one of the papers' methods, in place of the default model
