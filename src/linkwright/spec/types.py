@@ -88,6 +88,7 @@ class Field(Part, frozen=True):
     frequency: bool = True
     swap: str | None = None
     given: tuple[str, ...] | None = None
+    without: tuple[str, ...] | None = None  # fields whose words this one repeats, to take out of it; None is inferred
     derive: str | None = None  # compare this key of the value, such as "initial" or "prefix:3"
     nicknames: tuple[tuple[str, ...], ...] = ()  # groups of names, each read as its first
     reference: Reference | None = None
