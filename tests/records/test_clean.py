@@ -86,9 +86,9 @@ def test_the_order_comes_from_the_whole_column():
     assert dates.date_order(text("25/02/1990", "02/25/1990", "01/02/1990")) is None
 
 
-def test_known_parts_of_a_date_survive_a_blank_one():
+def test_a_date_in_parts_stops_at_its_first_gap():
     parts = [text("1984", None, "1984", "1984", None), text("3", "3", None, "3", None), text("8", "8", "8", None, "8")]
-    assert dates.from_parts(parts).to_list() == ["1984-03-08", "0000-03-08", "1984-00-08", "1984-03", None]
+    assert dates.from_parts(parts).to_list() == ["1984-03-08", None, "1984", "1984-03", None]
 
 
 @pytest.mark.parametrize(
@@ -137,8 +137,8 @@ def test_parts_of_an_address(written, expected):
         ("phonetic", ["KNIGHT", "NITE", "ИВАН", None], ["NT", "NT", None, None]),
         ("nysiis", ["BROWN", "BRAUN"], ["BRAON", "BRAN"]),
         ("root", ["LIZ", "BETH", "ELIZABETH ANN", "BILL", "XQ"], [*["ELIZABETH"] * 3, "WILLIAM", "XQ"]),
-        ("year", ["1984-03-28", "1984", "0000-03-28"], ["1984", "1984", None]),
-        ("month_day", ["1984-03-28", "1984-03", "1984-00-28"], ["03-28", None, None]),
+        ("year", ["1984-03-28", "1984", "SMITH"], ["1984", "1984", None]),
+        ("month_day", ["1984-03-28", "1984-03", "1984"], ["03-28", None, None]),
         ("year_day", ["1984-03-28", "1984-03"], ["1984-28", None]),
         ("sorted_words", ["B A C"], ["A B C"]),
         ("last_word", ["B A C"], ["C"]),

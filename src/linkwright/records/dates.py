@@ -187,19 +187,12 @@ def _stray(pieces: pl.DataFrame, found: pl.Series, order: DateOrder) -> pl.Serie
 
 
 def from_parts(parts: list[pl.Series]) -> pl.Series:
-    """Dates from a year, a month and perhaps a day, each already a canonical number.
-
-    A blank part before a known one is written as zeros, so that the known ones still count.
-    """
+    """Dates from a year, a month and perhaps a day, each already a canonical number. A date stops at its first gap."""
     frame = pl.DataFrame(dict(zip("ymd", parts, strict=False)))
     if len(parts) < 3:
         frame = frame.with_columns(d=pl.lit(None, pl.String))
-    frame = frame.select(pl.all().str.extract("^([0-9]+)$"))
-    y, m, d = (pl.col(name) for name in "ymd")
-    gapped = y.fill_null("0000") + "-" + m.fill_null("").str.zfill(2) + "-" + d.str.zfill(2)
-    has_gap = (y.is_null() ^ m.is_null()) & gapped.str.contains("^[0-9]{4}-[0-9]{2}-(?:0[1-9]|[1-9][0-9])$")
-    found = _join(frame.with_columns(y.str.zfill(2)))
-    return frame.select(pl.when(has_gap).then(gapped).otherwise(found)).to_series()
+    digits = pl.all().str.extract("^([0-9]+)$")
+    return _join(frame.select(digits).with_columns(pl.col("y").str.zfill(2)))
 
 
 def with_century(found: pl.Series, known: pl.Series) -> pl.Series:

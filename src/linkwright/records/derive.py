@@ -57,8 +57,6 @@ def derive(name: str, values: pl.Series) -> pl.Series:
         found = (values.str.head if sized[1] == "prefix" else values.str.tail)(int(sized[2])).str.strip_chars(" ")
     elif name in _DERIVED:
         found = _DERIVED[name](values)
-        if name in DATE_PARTS:  # a part that is all zeros is unknown
-            found = found.set(found.str.contains("(?:^|-)0+(?:-|$)").fill_null(False), None)
     else:
         raise SpecError(f'"{name}" is not a derived key. Choose from: {", ".join(NAMES)}.')
     return blank_to_null(found).rename(values.name)

@@ -39,7 +39,11 @@ def check(spec: Spec, name: str = "the spec") -> None:
 
 def _check_field(field: Field, known: list[str], where: str) -> None:
     others = [name for name in known if name != field.name]
-    for key, named in (("swap", () if field.swap is None else (field.swap,)), ("given", field.given or ()), ("without", field.without or ())):
+    for key, named in (
+        ("swap", () if field.swap is None else (field.swap,)),
+        ("given", field.given or ()),
+        ("without", field.without or ()),
+    ):
         for other in named:
             if other not in others:
                 raise SpecError(f'{where}: {key} names "{other}", which is no other field. {suggestion(other, others)}')

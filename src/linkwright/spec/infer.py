@@ -200,7 +200,9 @@ def _field(group: Sequence[Source], meaning: str, files: int, people: bool) -> F
     if len(headers) < len(group) or len({source.key for source in group}) > 1:
         headers = [header for header in headers if meaning in pairing.FORMS and not is_silent(header)]
     name = min(headers, key=lambda header: (key(header), header), default="").replace(":", " ").strip() or meaning
-    return Field(name, kind, role if people else "person", tuple(read))
+    if not people:  # businesses can share premises and a switchboard, but have no family
+        role = "place" if role == "place" or kind == "phone" else "person"
+    return Field(name, kind, role, tuple(read))
 
 
 def _linked(fields: list[Field], *, inferred: bool, dropped: bool) -> tuple[Field, ...]:

@@ -168,7 +168,6 @@ def _read(kind: Kind, reading: Reading, table: Table, notes: list[str]) -> Colum
             found = found.set(found.is_in(gaps.implode()).fill_null(False), None)
     if kind in DATES:
         impossible = found.is_not_null() & ~dates.possible(found.str.replace("??", "20", literal=True))
-        impossible &= ~found.str.contains("^0000|-00-")
         report(impossible, "an impossible date, compared as written")
     return Column(codes, found)
 
