@@ -15,6 +15,7 @@ COMMANDS = {
     "link": "link",
     "dedupe": "link",
     "plan": "plan",
+    "estimate": "estimate",
     "explain": "results",
     "evaluate": "results",
     "export": "results",

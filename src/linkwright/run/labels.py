@@ -31,12 +31,12 @@ class Labels:
         return np.ones(len(self.a), bool) if self.match is None else self.match
 
 
-def read_labels(source: Any, ids_a: pl.Series, ids_b: pl.Series | None = None) -> Labels:
+def read_labels(source: Any, ids_a: pl.Series, ids_b: pl.Series | None = None, *, lenient: bool = False) -> Labels:
     """From a table of id_a, id_b and perhaps match, where a blank is a pair not yet decided. With no `ids_b`, both
-    ids are of one table."""
+    ids are of one table. `lenient` skips ids that are not there, as when a filter has left rows out."""
     table = read(source, name=None if isinstance(source, str | Path) else "the labels")
-    a, b = _rows(table, "id_a", ids_a), _rows(table, "id_b", ids_a if ids_b is None else ids_b)
-    decided, match = a != b if ids_b is None else np.ones(len(a), bool), np.ones(len(a), bool)
+    a, b = _rows(table, "id_a", ids_a, lenient), _rows(table, "id_b", ids_a if ids_b is None else ids_b, lenient)
+    decided, match = (a >= 0) & (b >= 0) & ((a != b) | (ids_b is not None)), np.ones(len(a), bool)
     if ids_b is None:
         a, b = np.minimum(a, b), np.maximum(a, b)
     if sample := "match" in map(header_key, table.frame.columns):
@@ -59,16 +59,16 @@ def read_labels(source: Any, ids_a: pl.Series, ids_b: pl.Series | None = None) -
     return Labels(a[rows], b[rows], match[rows] if sample else None)
 
 
-def _rows(table: Table, column: str, ids: pl.Series) -> Ints:
+def _rows(table: Table, column: str, ids: pl.Series, lenient: bool) -> Ints:
     given = table.frame[find_column(table, column)].cast(pl.String)
     known = pl.DataFrame({"id": ids}).with_row_index("row")
     rows = given.to_frame("id").join(known, on="id", how="left", maintain_order="left")["row"]
-    if len(absent := rows.is_null().arg_true()):
+    if not lenient and len(absent := rows.is_null().arg_true()):
         raise InputError(
             f'{table.name}: {column} is "{given[absent[0]] or ""}" on row {absent[0] + 1}, and no record of that file has '
             f"this id ({len(absent):,} such row(s) in all). Check --id, and that id_a belongs to the first file."
         )
-    return rows.to_numpy().astype(np.int32)
+    return rows.cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def read_earlier(path: str) -> Known:

@@ -50,6 +50,11 @@ class Coding:
         positions[EXACT], positions[MISSING] = AGREE, self.gap - (self.setting.missing == "disagree")
         return Axis.of(self.field, positions[LEVEL_OF])
 
+    @property
+    def cells(self) -> Ints:
+        """A cell for each position."""
+        return np.array([EXACT, *range(PARTIAL, PARTIAL + self.gap - 2), DISAGREE, MISSING]) * BINS
+
     def at(self, cells: Ints) -> Ints:
         """Each pattern's position."""
         return self.axis.lookup[cells[:, self.field]]
@@ -120,8 +125,7 @@ def merged_cells(fields: Sequence[Coding], count: int, blocking: Sequence[int]) 
     merged = np.zeros((count, 256), np.uint8)
     merged[list(blocking)] = np.where(LEVEL_OF == EXACT, EXACT, DISAGREE) * BINS
     for each in fields:
-        levels = np.array([EXACT, *range(PARTIAL, PARTIAL + each.gap - 2), DISAGREE, MISSING])
-        merged[each.field] = levels[each.axis.lookup] * BINS
+        merged[each.field] = each.cells[each.axis.lookup]
         if each.setting.frequency:
             merged[each.field, LEVEL_OF == EXACT] = EXACT * BINS + np.arange(BINS)
     return merged

@@ -7,12 +7,14 @@ from itertools import combinations, product
 import numpy as np
 
 from linkwright.arrays import Floats, Ints
-from linkwright.compare.cells import BINS
+from linkwright.compare.cells import MISSING, distinct
 from linkwright.model.classic.coding import AGREE, Coding, unit
 from linkwright.model.classic.table import Table, m_and_u, tables
+from linkwright.model.em import Patterns
 from linkwright.model.mixture import Mixture, log_sum
 
 _STEP = 1e-4
+_DRAWS = 30_000  # from each class
 _ROWS = 1 << 22  # entries of a matrix of scores that are held at once
 
 
@@ -84,6 +86,41 @@ def information(mixture: Mixture, free: Sequence[Parameter], cells: Ints, counts
     return total
 
 
+def expected_information(mixture: Mixture, free: Sequence[Parameter], seen: Patterns) -> Floats:
+    """Fisher's information, with the gaps and the share of labels that were `seen`. The patterns are drawn from the
+    model: the observed ones would give a wrong answer wherever it fits them badly."""
+    rng, count = np.random.default_rng(0), len(mixture.classes)
+    own = [tables(mixture, k) for k in range(count)]
+    plain = Mixture(
+        tuple(replace(c, factors=tuple(t)) for c, t in zip(mixture.classes, own, strict=True)), mixture.factors
+    )
+    flattened = {at: replace(table, joint=unit(np.sqrt(table.joint))) for each in own for at, table in each.items()}
+    proposal = Mixture(plain.classes, tuple(flattened.get(at, each) for at, each in enumerate(mixture.factors)))
+    cells = np.zeros((count, _DRAWS, seen.cells.shape[1]), np.uint8)
+    for k, each in enumerate(own):
+        for at, table in each.items():
+            drawn = rng.choice(table.joint.size, _DRAWS, p=flattened[at].joint.ravel())
+            for field, states in zip(table.fields, np.unravel_index(drawn, table.joint.shape), strict=True):
+                cells[k, :, field.field] = field.cells[states]
+    full = cells.reshape(count * _DRAWS, -1)
+    entries = plain.entries(full)
+    mass = np.exp(plain.log_joint(entries) - log_sum(proposal.resized([_DRAWS] * count).log_joint(entries)))
+    sides = [mass[0], mass[1:].sum(axis=0)]
+    labelled = [
+        min(np.sum(n) / max(side.sum(), 1e-9), 1)
+        for n, side in zip((seen.matches, seen.non_matches), sides, strict=True)
+    ]
+    if not seen.counts.any():
+        labelled = [1, 1]
+    known = [share * side for share, side in zip(labelled, sides, strict=True)]
+    real = seen.cells[rng.choice(len(seen.cells), len(full), p=unit(seen.counts + seen.matches + seen.non_matches))]
+    for field in (field for table in own[0].values() for field in table.fields):
+        full[field.at(real) >= len(field.states), field.field] = MISSING
+    found, which = distinct(full)
+    counts = [np.maximum(sum(sides) - sum(known), 0), *known]
+    return information(plain, free, found, [np.bincount(which, each) for each in counts])
+
+
 def determined(mixture: Mixture, free: Sequence[Parameter], fields: Sequence[Coding], width: int) -> int:
     """How many of the parameters any amount of data could determine: the information's rank at a random point."""
     rng, factors = np.random.default_rng(0), list(mixture.factors)
@@ -95,8 +132,7 @@ def determined(mixture: Mixture, free: Sequence[Parameter], fields: Sequence[Cod
         point = each.moved(point, rng.normal(0, 0.8))
     cells = np.zeros((200 + 20 * len(free), width), np.uint8)
     for field in fields:
-        levels = np.array([field.axis.positions.index(s) for s in range(len(field.states))]) // BINS
-        cells[:, field.field] = rng.choice(levels, len(cells)) * BINS
+        cells[:, field.field] = rng.choice(field.cells[: len(field.states)], len(cells))
     matrix = _correlation(information(point, free, cells, [np.ones(len(cells))]))[0]
     return int((np.linalg.eigvalsh(matrix) > 1e-12).sum())
 

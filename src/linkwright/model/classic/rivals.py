@@ -36,13 +36,19 @@ class Contest:
     known_b: Ints
     known_match: Flags
 
+    def unlabelled(self) -> "Contest":
+        return Contest(self.block, self.tally, self.known_a[:0], self.known_b[:0], self.known_match[:0])
+
+    def is_labelled(self, a: Ints, b: Ints) -> Flags:
+        return np.isin(a.astype(np.int64) << 32 | b, self.known_a.astype(np.int64) << 32 | self.known_b)
+
     def pairs(self, chosen: Flags) -> tuple[Pairs, Flags]:
         """The pairs with the `chosen` patterns that have no label, and which of them a known match rules out."""
         a, b, pattern = self.block.pairs(Tally(self.tally.cells[chosen], self.tally.counts[chosen]))
         pattern = np.flatnonzero(chosen).astype(np.int32)[pattern]
         if not len(self.known_a):
             return Pairs(a, b, pattern), np.zeros(len(a), bool)
-        keep = ~np.isin(a.astype(np.int64) << 32 | b, self.known_a.astype(np.int64) << 32 | self.known_b)
+        keep = ~self.is_labelled(a, b)
         taken = np.isin(a, self.known_a[self.known_match]) | np.isin(b, self.known_b[self.known_match])
         return Pairs(a[keep], b[keep], pattern[keep]), taken[keep] & (not self.block.scope.within)
 

@@ -12,7 +12,7 @@ from linkwright.model.classic.coding import Coding, unit
 from linkwright.model.mixture import Mixture
 
 FLOOR = 1e-14  # the same in every class, so that an outcome that no pair shows has weight 0
-SPREAD_PAIRS = 20.0
+SPREAD_PAIRS = 100.0
 
 
 @dataclass(frozen=True, eq=False)
