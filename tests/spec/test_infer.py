@@ -167,12 +167,12 @@ def test_three_files_may_lack_a_field():
     assert [reading.columns for reading in fields[2].read] == [("sex",), (), ("gender",)]
 
 
-def test_records_that_are_not_people_have_no_family_or_place():
+def test_records_that_are_not_people_have_a_place_but_no_family():
     frame = {"name": ["Blue Door Cafe", "Golden Wok"], "address": ["1 Elm St", "2 Oak Rd"], "city": ["Leeds", "York"]}
     assert {(f.name, f.kind, f.role) for f in complete(tables(frame)).spec.fields} == {
         ("name", "text", "person"),
-        ("address", "address", "person"),
-        ("city", "text", "person"),
+        ("address", "address", "place"),
+        ("city", "text", "place"),
     }
 
 
