@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from linkwright.errors import SpecError
 from linkwright.records import addresses, derive, names
+from linkwright.spec.procedure import check_procedure
 from linkwright.spec.types import Field, Spec
 
 MAX_FIELDS = 40
@@ -26,6 +27,7 @@ def check(spec: Spec, name: str = "the spec") -> None:
             f"{name} has {len(spec.fields)} fields, and the limit is {MAX_FIELDS}. Keep those that identify people, "
             "in the spec or with --fields."
         )
+    check_procedure(spec.decision, spec.rules, spec.passes, name)
     known = [field.name for field in spec.fields]
     for at, field in enumerate(spec.fields):
         if field.name in known[:at]:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from linkwright.records.table import Dialect
 from linkwright.spec.method import Method
+from linkwright.spec.procedure import Decision, PairRule, Pass
 
 Kind = Literal[
     "given_name",
@@ -101,3 +102,7 @@ class Spec(Part, frozen=True):
     fields: tuple[Field, ...] = ()
     blocking: tuple[tuple[str, ...], ...] | None = None
     model: Method | None = None  # one of the papers' methods, in place of the default model
+    decision: Decision | None = None
+    rules: tuple[PairRule, ...] = ()
+    passes: tuple[Pass, ...] = ()
+    linked: str | None = None  # a file of the id pairs already linked, whose records take no part
