@@ -8,6 +8,7 @@ import polars as pl
 
 from linkwright.arrays import Floats, Ints
 from linkwright.compare.cells import BINS
+from linkwright.compare.repeats import without_repeats
 from linkwright.records.table import Table
 from linkwright.spec.types import Field
 from linkwright.spec.values import DATES, field_values
@@ -25,7 +26,8 @@ class Records:
     values: tuple[pl.Series, ...]
     codes: tuple[Ints, ...]
     counts: tuple[Floats, ...]
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # on values that could not be read
+    repeats: tuple[str, ...] = ()  # on fields that repeat others
 
     def recounted(self, weights: Sequence[Floats | None]) -> "Records":
         """The same records, with each row counted by its weight: 1 over its person's number of rows."""
@@ -37,11 +39,12 @@ class Records:
 
 
 def encode(fields: Sequence[Field], tables: Sequence[Table]) -> Records:
-    found = spread(lambda field: field_values(field, tables), fields)
+    """The records may have fewer fields, if one is found to hold nothing but the words of others."""
+    fields, found, repeats = without_repeats(fields, spread(lambda field: field_values(field, tables), fields))
     counts = spread(lambda each: np.stack([_counts(codes, len(each.values)) for codes in each.codes]), found)
     codes = spread(lambda t: rows_of([each.codes[t] for each in found], tables[t].frame.height), range(len(tables)))
     notes = tuple(note for each in found for note in each.notes)
-    return Records(tuple(fields), tuple(each.values for each in found), tuple(codes), tuple(counts), notes)
+    return Records(tuple(fields), tuple(each.values for each in found), tuple(codes), tuple(counts), notes, tuple(repeats))
 
 
 def rows_of(columns: Sequence[Ints], height: int) -> Ints:

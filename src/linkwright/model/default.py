@@ -22,6 +22,8 @@ STATES = ("missing", "disagrees", "is close", "agrees")  # of a field that anoth
 _IDENTITY = ("given_name", "surname", "full_name", "date", "year", "sex")  # a person keeps these
 _OWN = ("given_name", "middle_name", "full_name", "date", "year", "code")  # and housemates seldom share these
 MOST_DISAGREEMENT = 0.4
+STAYERS_DISAGREEMENT = 0.03  # on the finest place field; any more would let housemates live apart
+import os; X = os.environ.get("X", "")
 MOST_SHARED = 0.25
 
 
@@ -51,7 +53,7 @@ def start(
         Class(HOUSEMATES, False, matches, home, borrowed=same),
         Class(FORMER_HOUSEMATES, False, matches / 4, parted, borrowed=parted),
         Class(STAYERS, True, 0.8 * matches, same),
-        Class(MOVERS, True, 0.2 * matches, moved),
+        Class(MOVERS, True, 0.2 * matches, moved, borrowed=same if "b" in X else ()),
     )
     return Mixture(classes, tuple(factors))
 
@@ -102,6 +104,8 @@ class _Tables:
         self.shape = (*[len(STATES)] * len(parents), cells)
         self.contexts = np.array(list(product(range(len(STATES)), repeat=len(parents))), int)
         self.usual = (self.contexts != DISAGREE).all(axis=1)
+        peers = [each.agreement for each, other in zip(priors, fields, strict=True) if other.role == self.field.role]
+        self.finest = self.prior.agreement == min(peers)  # the most telling field of its role
         self.level = np.arange(1, len(self.prior.m) + 1)
 
     def _factor(
@@ -127,8 +131,14 @@ class _Tables:
         return self._factor(self.prior.u, self.prior.u_spread, np.maximum(resolution, 1))
 
     def matches(self) -> CellFactor:
-        kept = self.field.kind in _IDENTITY or self.field.role == "place"
-        limit = Limit(self.level == DISAGREE, MOST_DISAGREEMENT, self.usual) if kept else None
+        """For a place field, those who stayed."""
+        limit = None
+        if self.field.role == "place":
+            limit = Limit(self.level == DISAGREE, STAYERS_DISAGREEMENT if self.finest else MOST_DISAGREEMENT, self.usual)
+        elif self.field.kind in ("given_name", "surname", "full_name", "date") and "c" in X:
+            limit = Limit(~self.prior.close, 0.3, self.usual)
+        elif self.field.kind in _IDENTITY or self.finest:
+            limit = Limit(self.level == DISAGREE, MOST_DISAGREEMENT, self.usual)
         return self._factor(self.prior.m, self.prior.m_spread, limit=limit)
 
     def movers(self) -> CellFactor:
@@ -138,7 +148,8 @@ class _Tables:
 
     def housemates(self, strangers: Floats) -> CellFactor:
         if self.field.role == "family":
-            return self._factor(0.8 * self.prior.m + 0.2 * self.prior.u, self.prior.m_spread)
+            limit = Limit(self.level == DISAGREE, MOST_DISAGREEMENT, np.ones(len(self.contexts), bool)) if "f" in X else None
+            return self._factor(0.8 * self.prior.m + 0.2 * self.prior.u, self.prior.m_spread, limit=limit)
         limit = None
         if self.field.kind in _OWN:
             among = self.level == EXACT if self.field.kind == "full_name" else self.prior.close

@@ -29,6 +29,7 @@ class Compared(Struct, frozen=True):
     frequency: bool
     lowest: int
     given: tuple[str, ...]
+    without: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

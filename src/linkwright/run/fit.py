@@ -81,7 +81,7 @@ def refit_sizes(job: Job, model: Model) -> Model:
 
 def compared(fields: Sequence[Field], comparer: Comparer) -> tuple[Compared, ...]:
     return tuple(
-        Compared(f.name, f.kind, f.role, f.levels or (), each.labels, f.frequency, each.lowest, f.given or ())
+        Compared(f.name, f.kind, f.role, f.levels or (), each.labels, f.frequency, each.lowest, f.given or (), f.without or ())
         for f, each in zip(fields, comparer.comparisons, strict=True)
     )
 

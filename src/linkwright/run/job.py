@@ -44,7 +44,7 @@ def _as_fitted(fields: Sequence[Field], model: Model) -> list[Field]:
             )
         if field.levels not in (None, fitted.levels):
             raise ModelError(f'The spec and the model have different levels for "{field.name}". Fit a new model.')
-        settings = {name: getattr(fitted, name) for name in ("name", "kind", "role", "levels", "frequency", "given")}
+        settings = {name: getattr(fitted, name) for name in ("name", "kind", "role", "levels", "frequency", "given", "without")}
         found.append(structs.replace(field, **settings))
     names = [field.name for field in found]
     return [field if field.swap in names else structs.replace(field, swap=None) for field in found]

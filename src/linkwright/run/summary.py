@@ -35,7 +35,7 @@ def facts(inputs: Inputs, records: Records, model: Model, compared: Sequence[int
             for table, filtered in zip(inputs.tables, inputs.filtered, strict=True)
         ],
         "left_out": [each._asdict() for each in inputs.plan.left_out],
-        "notes": [*inputs.plan.notes, *more.pop("notes", ())],
+        "notes": [*inputs.plan.notes, *records.repeats, *more.pop("notes", ())],
         "warnings": warnings,
         "compared": list(compared),
         "unseen": model.unseen,

@@ -1,0 +1,159 @@
+"""Clusters, built by merging groups on the evidence between them, surest first. A chain cannot join two people,
+because each merge weighs the disagreement between its whole groups."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from linkwright.arrays import Flags, Floats, Ints
+from linkwright.decide import kernels
+from linkwright.model.groups import Evidence, Members
+from linkwright.model.mixture import probability
+from linkwright.model.one_to_one import connected
+
+_STEPS = (16.0, 10.0, 6.0, 4.0, 2.5, 1.5, 0.7, 0.0)  # above the threshold, in natural log odds
+
+
+def _no_pairs() -> Ints:
+    return np.empty((2, 0), np.int64)
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """`together` and `apart` are [2, pairs] of rows. Rows whose `sources` share a bit never share a cluster."""
+
+    together: Ints = field(default_factory=_no_pairs)
+    apart: Ints = field(default_factory=_no_pairs)
+    sources: Ints | None = None
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """For each row: `person`, the first row of its cluster; the lowest probability of the merges that made that
+    cluster; and its highest probability of belonging with another. Then, for each edge, the probability that its
+    rows are one entity, and the pairs expected to be false and missed among the groups that were compared."""
+
+    person: Ints
+    weakest: Floats
+    nearest: Floats
+    probability: Floats
+    false_pairs: float
+    missed_pairs: float
+
+
+def cluster(
+    a: Ints,
+    b: Ints,
+    log_odds: Floats,
+    order: Ints,
+    evidence: Evidence | None,
+    constraints: Constraints,
+    threshold: float = 0.0,
+) -> Clusters:
+    """`order` ranks the rows by their content; it breaks ties. With no `evidence`, a pair of groups has the log odds
+    of its strongest edge, which gives the connected components of the edges above `threshold`."""
+    named = np.concatenate([constraints.together.ravel(), constraints.apart.ravel()])
+    used = np.zeros(len(order), bool)
+    used[a] = used[b] = used[named] = True
+    rows = np.flatnonzero(used)
+    rows = rows[np.argsort(order[rows], kind="stable")]
+    node = np.zeros(len(order), np.int32)
+    node[rows] = np.arange(len(rows))
+    groups = _Groups(rows, node[a], node[b], log_odds, evidence, node[constraints.apart], constraints.sources)
+    groups.join(connected(*node[constraints.together], len(rows)))
+    groups.join_cliques(threshold + (_STEPS[2] if evidence else 0))
+    for step in _STEPS:
+        while groups.merge(threshold + step):
+            pass
+    return groups.result(len(order))
+
+
+class _Groups:
+    """Nodes are rows in the order of their content, and a group is known by its lowest node. `g`, `h` and `score`
+    are the pairs of groups that some edge joins, and edge e lies between the pair `between[e]`, or -1 if merged."""
+
+    def __init__(
+        self, rows: Ints, a: Ints, b: Ints, log_odds: Floats, evidence: Evidence | None, apart: Ints, sources: Ints | None
+    ) -> None:
+        self.rows, self.evidence, self.apart = rows, evidence, apart
+        self.group, self.weakest = np.arange(len(rows), dtype=np.int32), np.ones(len(rows))
+        self.sources = np.zeros(len(rows), np.int64) if sources is None else sources[rows]
+        self.g, self.h, self.score = np.minimum(a, b), np.maximum(a, b), log_odds.copy()
+        self.open, self.between, self.chance = np.arange(len(a)), np.arange(len(a)), np.ones(len(a))
+        self.false_pairs = 0.0
+
+    def _allowed(self) -> Flags:
+        allowed = self.sources[self.g] & self.sources[self.h] == 0
+        if self.apart.size:
+            x, y = np.sort(self.group[self.apart], axis=0).astype(np.int64)
+            allowed &= ~np.isin(self.g.astype(np.int64) << 32 | self.h, x << 32 | y)
+        return allowed
+
+    def merge(self, cut: float) -> bool:
+        """Each group takes part in one merge at most, and is then weighed afresh against the rest."""
+        at = np.flatnonzero((self.score > cut + 1e-9) & self._allowed())
+        if not len(at):
+            return False
+        at = at[np.lexsort((self.g[at].astype(np.int64) << 32 | self.h[at], -self.score[at].round(6)))]
+        chosen = np.empty(len(at), bool)
+        kernels.greedy(self.g[at], self.h[at], np.zeros(len(self.rows), bool), chosen)
+        into = np.arange(len(self.rows), dtype=np.int32)
+        into[self.h[at[chosen]]] = self.g[at[chosen]]
+        self.join(into, weighed=True)
+        return True
+
+    def join_cliques(self, cut: float) -> None:
+        """Groups that all match each other surely need no more weighing. Nor do any, for plain components."""
+        strong, nodes = (self.score > cut + 1e-9) & self._allowed(), len(self.rows)
+        root = connected(self.g[strong], self.h[strong], nodes)
+        sizes = np.bincount(root[self.group == np.arange(nodes)], minlength=nodes)
+        whole = np.bincount(root[self.g[strong]], minlength=nodes) == sizes * (sizes - 1) // 2
+        if self.evidence is None and not self.apart.size and not self.sources.any():
+            whole[:] = True
+        self.join(np.where(whole[root], root, np.arange(nodes, dtype=np.int32)), weighed=True, cut=cut)
+
+    def join(self, into: Ints, weighed: bool = False, cut: float = -np.inf) -> None:
+        """Move each group to `into[group]`. A merge that is not `weighed` was ordered, and is taken as certain."""
+        moved = np.flatnonzero(into != np.arange(len(into)))
+        if not len(moved):
+            return
+        g, h = into[self.g], into[self.h]
+        inside = g == h
+        chance = probability(self.score) if weighed else np.ones(len(g))
+        sizes = np.bincount(self.group, minlength=len(into))
+        self.false_pairs += float(((1 - chance[inside]) * sizes[self.g[inside]] * sizes[self.h[inside]]).sum())
+        np.minimum.at(self.weakest, into[moved], self.weakest[moved])
+        deciding = inside & (self.score > cut)
+        np.minimum.at(self.weakest, g[deciding], chance[deciding])
+        np.bitwise_or.at(self.sources, into[moved], self.sources[moved])
+        closed = inside[self.between]
+        self.chance[self.open[closed]] = chance[self.between[closed]]
+        self.open, self.between, self.group = self.open[~closed], self.between[~closed], into[self.group]
+
+        grown = np.zeros(len(into), bool)
+        grown[into[moved]] = True
+        changed = ~inside & (grown[g] | grown[h])
+        same = ~inside & ~changed
+        keys, which = np.unique(np.minimum(g, h)[changed].astype(np.int64) << 32 | np.maximum(g, h)[changed], return_inverse=True)
+        new_g, new_h = (keys >> 32).astype(np.int32), keys.astype(np.int32)
+        if self.evidence:
+            members = Members.of(self.group, self.rows)
+            score = self.evidence.log_odds(members, members, new_g, new_h)
+        else:
+            score = np.full(len(keys), -np.inf)
+            np.maximum.at(score, which, self.score[changed])
+        place = np.cumsum(same) - 1
+        place[changed] = np.count_nonzero(same) + which
+        self.between = place[self.between]
+        self.g, self.h, self.score = np.append(g[same], new_g), np.append(h[same], new_h), np.append(self.score[same], score)
+
+    def result(self, height: int) -> Clusters:
+        chance = np.where(self._allowed(), probability(self.score), 0)
+        self.chance[self.open] = chance[self.between]
+        sizes, near = np.bincount(self.group, minlength=len(self.rows)), np.zeros(len(self.rows))
+        np.maximum.at(near, self.g, chance)
+        np.maximum.at(near, self.h, chance)
+        person, weakest, nearest = np.arange(height, dtype=np.int32), np.ones(height), np.zeros(height)
+        person[self.rows], weakest[self.rows], nearest[self.rows] = self.rows[self.group], self.weakest[self.group], near[self.group]
+        missed = float((chance * sizes[self.g] * sizes[self.h]).sum())
+        return Clusters(person, weakest, nearest, self.chance, self.false_pairs, missed)
