@@ -13,12 +13,14 @@ from linkwright.model.weights import weights
 from linkwright.records.write import write
 from linkwright.run import folder
 from linkwright.run.clusters import clusters
+from linkwright.run.decision import Settings, decided, violations, with_settings
 from linkwright.run.evaluate import evaluate
 from linkwright.run.explain import Explanation, explain
 from linkwright.run.export import exported
-from linkwright.run.inputs import Options, prepare
+from linkwright.run.inputs import Options, SpecSource, prepare, spec_of
 from linkwright.run.job import ModelSource, model_of
 from linkwright.run.linkage import LINK, POSSIBLE, Linkage
+from linkwright.run.match_update import merged
 from linkwright.run.summary import summary
 from linkwright.spec.types import Spec
 from linkwright.work import Listener, working
@@ -49,6 +51,16 @@ class Run:
         return clusters(self.linkage)
 
     @cached_property
+    def violations(self) -> pl.DataFrame:
+        """The pairs that break the spec's rules."""
+        return violations(self.linkage)
+
+    @cached_property
+    def merged(self) -> pl.DataFrame:
+        """After a match update: the earlier links and the new ones."""
+        return merged(self.linkage)
+
+    @cached_property
     def summary(self) -> dict[str, Any]:
         return summary(self.linkage)
 
@@ -64,6 +76,12 @@ class Run:
     def weights(self) -> pl.DataFrame:
         """m, u and the match weight of each level of each field."""
         return weights(self.model)
+
+    def decide(self, *, spec: SpecSource = None, reset: bool = False, **settings: Unpack[Settings]) -> "Run":
+        """The same pairs under another decision: the [decision] and [[rules]] of `spec`, or else this run's, with
+        `settings` changed. `reset` starts from the default decision. Nothing is compared again."""
+        stated = self.spec if spec is None else spec_of(spec)
+        return Run(decided(self.linkage, with_settings(stated, reset=reset, **settings)))
 
     def explain(self, id_a: object, id_b: object) -> Explanation:
         """Why this pair scored as it did, or why it was never compared."""
@@ -97,32 +115,45 @@ def link(
     id_a: str | None = None,
     id_b: str | None = None,
     model: ModelSource = None,
+    max_false_rate: float | None = None,
+    max_missed_rate: float | None = None,
+    linked: Any = None,
     threads: int | None = None,
     progress: Listener | None = None,
     **options: Unpack[Options],
 ) -> Run:
     """Find the records of `a` and `b` that are one entity. Each is a path, or a pandas, Polars, Arrow or DuckDB table.
 
-    `model` reuses a fit. For the other options see `Options`.
+    `model` reuses a fit. The two rates bound the errors, and leave what is in doubt in `possible`. `linked` is a
+    table of the id_a and id_b that are already linked, whose records take no part. For the other options see `Options`.
     """
-    from linkwright.run.link import link
+    from linkwright.run.procedure import link_as_stated
 
     if id_a or id_b:
         both = options.get("id")
         options["id"] = [own or (both if isinstance(both, str) else None) for own in (id_a, id_b)]
     with working(threads, progress):
         saved = model_of(model)
-        return Run(link(prepare([a, b], **options), saved))
+        inputs = prepare([a, b], **options)
+        return Run(
+            link_as_stated(inputs, saved, linked, max_false_rate=max_false_rate, max_missed_rate=max_missed_rate)
+        )
 
 
 def dedupe(
     *sources: Any,
+    clustering: str | None = None,
+    threshold: float | None = None,
     model: ModelSource = None,
     threads: int | None = None,
     progress: Listener | None = None,
     **options: Unpack[Options],
 ) -> Run:
-    """Cluster the records of one or more tables by entity."""
+    """Cluster the records of one or more tables by entity.
+
+    `clustering` is "groups", on the evidence between whole groups, or "components". Either joins what has a
+    probability over `threshold`, 0.5 by default.
+    """
     from linkwright.run.dedupe import dedupe
 
     tables = sources[0] if len(sources) == 1 and isinstance(sources[0], list | tuple) else sources
@@ -130,7 +161,7 @@ def dedupe(
         raise InputError("dedupe needs at least one file or table.")
     with working(threads, progress):
         saved = model_of(model)
-        return Run(dedupe(prepare(tables, **options), saved))
+        return Run(decided(dedupe(prepare(tables, **options), saved)))
 
 
 def load(path: str | PathLike[str]) -> Run:

@@ -72,9 +72,9 @@ def pairs(ranges: Ints, b: Ints, blocks_a: Ints, blocks_b: Ints, rule: int, i: I
 
 
 @kernel
-def content_hashes(codes: Ints, out: Ints) -> None:
+def content_hashes(codes: Ints, fields: Ints, out: Ints) -> None:
     for i in range(len(codes)):
         state = np.uint64(1)
-        for f in range(codes.shape[1]):
+        for f in fields:
             state = (state ^ (state >> np.uint64(29)) ^ np.uint64(codes[i, f] + 1)) * np.uint64(0xBF58476D1CE4E5B9)
         out[i] = (state ^ (state >> np.uint64(31))) * np.uint64(0x94D049BB133111EB)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linkwright.arrays import Floats, Ints
+from linkwright.arrays import Flags, Floats, Ints
 from linkwright.block import kernels
 from linkwright.block.scan import Scope
 from linkwright.compare.cells import BINS, EXACT, distinct
@@ -14,9 +14,9 @@ from linkwright.work import spread
 POOL = 250_000
 
 
-def content_hashes(codes: Ints) -> Ints:
+def content_hashes(codes: Ints, fields: Flags | None = None) -> Ints:
     out = np.empty(len(codes), np.uint64)
-    kernels.content_hashes(codes, out)
+    kernels.content_hashes(codes, np.arange(codes.shape[1]) if fields is None else np.flatnonzero(fields), out)
     return out
 
 

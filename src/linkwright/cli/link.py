@@ -21,6 +21,8 @@ _running = options.stacked(
 @click.argument("a")
 @click.argument("b")
 @_running
+@options.bounds
+@click.option("--linked", metavar="FILE", help="Pairs id_a,id_b that are already linked. Only the rest are linked now.")
 @options.reading()
 def link(a: str, b: str, **given: Any) -> None:
     """Link the records of two files."""

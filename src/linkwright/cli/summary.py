@@ -58,7 +58,8 @@ def result(run: "Run") -> list[str]:
     found = run.summary
     false, missed, links = found["estimated_false_links"], found["estimated_missed_links"], found["links"]
     noun = "links" if found["task"] == "link" else "pairs"
-    rows = [(f"{'Links' if noun == 'links' else 'Pairs within clusters'}", f"{links:,}", "")]
+    links = found.get("pairs_in_clusters", links)
+    rows = [("Links" if noun == "links" else "Pairs within clusters", f"{links:,}", "")]
     if "clusters" in found:
         rows.insert(0, ("Clusters", f"{found['clusters']:,}", f"{found['doubtful_clusters']:,} doubtful"))
     if found["possible_links"]:
@@ -67,6 +68,17 @@ def result(run: "Run") -> list[str]:
         (f"Expected false {noun}", f"{false:,.1f}", f"{false / max(links, 1):.2%} of {noun}"),
         (f"Expected missed {noun}", f"{missed:,.1f}", f"{missed / max(links - false + missed, 1):.2%} of matches"),
         ("  never compared or kept", f"{found['estimated_never_compared']:,.1f}", ""),
+    ]
+    if people := found.get("people"):
+        errors = f"{people['estimated_false_links']:,.1f} false, {people['estimated_missed_links']:,.1f} missed"
+        rows.append(("People linked", f"{people['links']:,}", errors))
+    rows += [
+        (
+            f'Rule "{rule["name"]}" ({rule["action"]})',
+            f"{rule['pairs']:,}",
+            f"{rule['likely_matches']:,} likely matches",
+        )
+        for rule in found.get("decision", {}).get("rules", ())
     ]
     state = "converged" if found["converged"] else "did not converge"
     method = f"{found['pairs_compared']:,} pairs compared under {len(found['rules'])} rule(s); EM {state} in {found['iterations']} iterations."

@@ -31,6 +31,8 @@ class Records:
 
     def recounted(self, weights: Sequence[Floats | None]) -> "Records":
         """The same records, with each row counted by its weight: 1 over its person's number of rows."""
+        if all(each is None for each in weights):
+            return self
         counts = tuple(
             np.stack([_counts(codes[:, f], len(values), each) for codes, each in zip(self.codes, weights, strict=True)])
             for f, values in enumerate(self.values)
@@ -44,7 +46,9 @@ def encode(fields: Sequence[Field], tables: Sequence[Table]) -> Records:
     counts = spread(lambda each: np.stack([_counts(codes, len(each.values)) for codes in each.codes]), found)
     codes = spread(lambda t: rows_of([each.codes[t] for each in found], tables[t].frame.height), range(len(tables)))
     notes = tuple(note for each in found for note in each.notes)
-    return Records(tuple(fields), tuple(each.values for each in found), tuple(codes), tuple(counts), notes, tuple(repeats))
+    return Records(
+        tuple(fields), tuple(each.values for each in found), tuple(codes), tuple(counts), notes, tuple(repeats)
+    )
 
 
 def rows_of(columns: Sequence[Ints], height: int) -> Ints:
@@ -57,7 +61,8 @@ def rows_of(columns: Sequence[Ints], height: int) -> Ints:
 
 
 def _counts(codes: Ints, values: int, weights: Floats | None = None) -> Floats:
-    return np.bincount(codes + 1, weights, values + 1)[1:].astype(float)
+    """Rounded, so that the order in which weights were added leaves no trace."""
+    return np.bincount(codes + 1, weights, values + 1)[1:].astype(float).round(6)
 
 
 def rarity(field: Field, values: pl.Series, counts: Floats) -> Ints:

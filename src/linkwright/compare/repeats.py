@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from linkwright.arrays import Ints
 from linkwright.compare.cells import mixed
 from linkwright.spec.types import Field
 from linkwright.spec.values import Values
@@ -31,7 +30,9 @@ def without_repeats(fields: Sequence[Field], found: Sequence[Values]) -> tuple[l
                 notes.append(f'"{field.name}" only repeats {listed}, so it is left out.')
                 continue
             notes.append(f'"{field.name}" repeats {listed}, so only its other words are compared.')
-        kept.append((replace(field, without=tuple(names[g] for g in inside)) if field.kind in _WHOLES else field, values))
+        kept.append(
+            (replace(field, without=tuple(names[g] for g in inside)) if field.kind in _WHOLES else field, values)
+        )
     return [field for field, _ in kept], [values for _, values in kept], notes
 
 
@@ -71,10 +72,17 @@ def _remainder(whole: Values, parts: Sequence[Values]) -> Values:
     for column in codes:
         keys = mixed(keys) ^ (column + 1).astype(np.uint64)
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-    text = [each.values.extend_constant("", 1).gather(column[first]) for each, column in zip((whole, *parts), codes, strict=True)]
-    frame = pl.DataFrame({"word": text[0].str.split(" "), "parts": pl.select(pl.concat_str(text[1:], separator=" ")).to_series()})
+    text = [
+        each.values.extend_constant("", 1).gather(column[first])
+        for each, column in zip((whole, *parts), codes, strict=True)
+    ]
+    frame = pl.DataFrame(
+        {"word": text[0].str.split(" "), "parts": pl.select(pl.concat_str(text[1:], separator=" ")).to_series()}
+    )
     frame = frame.with_row_index().explode("word")
-    frame = frame.filter(pl.col("word") != "", ~(" " + pl.col("parts") + " ").str.contains(" " + pl.col("word") + " ", literal=True))
+    frame = frame.filter(
+        pl.col("word") != "", ~(" " + pl.col("parts") + " ").str.contains(" " + pl.col("word") + " ", literal=True)
+    )
     left = frame.group_by("index").agg(pl.col("word").str.join(" "))
     values = left["word"].unique().sort().rename(whole.values.name)
     places = np.full(len(first), -1, np.int32)

@@ -73,7 +73,14 @@ class _Groups:
     are the pairs of groups that some edge joins, and edge e lies between the pair `between[e]`, or -1 if merged."""
 
     def __init__(
-        self, rows: Ints, a: Ints, b: Ints, log_odds: Floats, evidence: Evidence | None, apart: Ints, sources: Ints | None
+        self,
+        rows: Ints,
+        a: Ints,
+        b: Ints,
+        log_odds: Floats,
+        evidence: Evidence | None,
+        apart: Ints,
+        sources: Ints | None,
     ) -> None:
         self.rows, self.evidence, self.apart = rows, evidence, apart
         self.group, self.weakest = np.arange(len(rows), dtype=np.int32), np.ones(len(rows))
@@ -134,7 +141,9 @@ class _Groups:
         grown[into[moved]] = True
         changed = ~inside & (grown[g] | grown[h])
         same = ~inside & ~changed
-        keys, which = np.unique(np.minimum(g, h)[changed].astype(np.int64) << 32 | np.maximum(g, h)[changed], return_inverse=True)
+        keys, which = np.unique(
+            np.minimum(g, h)[changed].astype(np.int64) << 32 | np.maximum(g, h)[changed], return_inverse=True
+        )
         new_g, new_h = (keys >> 32).astype(np.int32), keys.astype(np.int32)
         if self.evidence:
             members = Members.of(self.group, self.rows)
@@ -145,7 +154,11 @@ class _Groups:
         place = np.cumsum(same) - 1
         place[changed] = np.count_nonzero(same) + which
         self.between = place[self.between]
-        self.g, self.h, self.score = np.append(g[same], new_g), np.append(h[same], new_h), np.append(self.score[same], score)
+        self.g, self.h, self.score = (
+            np.append(g[same], new_g),
+            np.append(h[same], new_h),
+            np.append(self.score[same], score),
+        )
 
     def result(self, height: int) -> Clusters:
         chance = np.where(self._allowed(), probability(self.score), 0)
@@ -154,6 +167,10 @@ class _Groups:
         np.maximum.at(near, self.g, chance)
         np.maximum.at(near, self.h, chance)
         person, weakest, nearest = np.arange(height, dtype=np.int32), np.ones(height), np.zeros(height)
-        person[self.rows], weakest[self.rows], nearest[self.rows] = self.rows[self.group], self.weakest[self.group], near[self.group]
+        person[self.rows], weakest[self.rows], nearest[self.rows] = (
+            self.rows[self.group],
+            self.weakest[self.group],
+            near[self.group],
+        )
         missed = float((chance * sizes[self.g] * sizes[self.h]).sum())
         return Clusters(person, weakest, nearest, self.chance, self.false_pairs, missed)

@@ -23,7 +23,9 @@ _IDENTITY = ("given_name", "surname", "full_name", "date", "year", "sex")  # a p
 _OWN = ("given_name", "middle_name", "full_name", "date", "year", "code")  # and housemates seldom share these
 MOST_DISAGREEMENT = 0.4
 STAYERS_DISAGREEMENT = 0.03  # on the finest place field; any more would let housemates live apart
-import os; X = os.environ.get("X", "")
+import os
+
+X = os.environ.get("X", "")
 MOST_SHARED = 0.25
 
 
@@ -134,7 +136,9 @@ class _Tables:
         """For a place field, those who stayed."""
         limit = None
         if self.field.role == "place":
-            limit = Limit(self.level == DISAGREE, STAYERS_DISAGREEMENT if self.finest else MOST_DISAGREEMENT, self.usual)
+            limit = Limit(
+                self.level == DISAGREE, STAYERS_DISAGREEMENT if self.finest else MOST_DISAGREEMENT, self.usual
+            )
         elif self.field.kind in ("given_name", "surname", "full_name", "date") and "c" in X:
             limit = Limit(~self.prior.close, 0.3, self.usual)
         elif self.field.kind in _IDENTITY or self.finest:
@@ -148,7 +152,11 @@ class _Tables:
 
     def housemates(self, strangers: Floats) -> CellFactor:
         if self.field.role == "family":
-            limit = Limit(self.level == DISAGREE, MOST_DISAGREEMENT, np.ones(len(self.contexts), bool)) if "f" in X else None
+            limit = (
+                Limit(self.level == DISAGREE, MOST_DISAGREEMENT, np.ones(len(self.contexts), bool))
+                if "f" in X
+                else None
+            )
             return self._factor(0.8 * self.prior.m + 0.2 * self.prior.u, self.prior.m_spread, limit=limit)
         limit = None
         if self.field.kind in _OWN:

@@ -27,6 +27,7 @@ def with_parents(
     others = [f for f in roots if fields[f].role != "place"]
     lifts = _lifts(fields, priors, background, matches)
     import os
+
     if "s" in os.environ.get("X", ""):
         for g in others:
             for f in others:

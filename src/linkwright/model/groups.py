@@ -1,6 +1,5 @@
 """The odds that two groups of records are one entity, from all that the groups hold, disagreement included."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +12,8 @@ from linkwright.model.mixture import Mixture
 from linkwright.model.weights import reference
 from linkwright.work import spread
 
-MOST_ROWS = int(os.environ.get("ROWS", 6))  # of each group that are compared
-_POWER = float(os.environ.get("POWER", 0.5))
+MOST_ROWS = 6  # of each group that are compared
+_POWER = 0.5
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,10 @@ class Members:
 
 def crossed(x: Members, y: Members, g: Ints, h: Ints, most: int | None = None) -> tuple[Ints, Ints, Ints]:
     """Each row of group g[k] with each of h[k], or of their first `most` rows: the two rows, and k."""
-    across, down = np.minimum(y.sizes[h], most or np.iinfo(np.int32).max), np.minimum(x.sizes[g], most or np.iinfo(np.int32).max)
+    across, down = (
+        np.minimum(y.sizes[h], most or np.iinfo(np.int32).max),
+        np.minimum(x.sizes[g], most or np.iinfo(np.int32).max),
+    )
     counts = across * down
     k = np.repeat(np.arange(len(g)), counts)
     i, j = np.divmod(np.arange(len(k)) - (np.cumsum(counts) - counts)[k], across[k])
@@ -48,12 +50,13 @@ class Evidence:
 
     The plain mean would be right if one row of each group held the true value, and the geometric mean if all rows
     were equally good. Between them, one agreeing pair counts for much, but cannot hide many that disagree. For two
-    single records this gives the pair's own odds.
+    single records this gives the pair's own log odds, plus `shift`.
     """
 
     scope: Scope
     comparer: Comparer
     mixture: Mixture
+    shift: float = 0.0
 
     def log_odds(self, x: Members, y: Members, g: Ints, h: Ints) -> Floats:
         parts = [slice(start, start + 4096) for start in range(0, max(len(g), 1), 4096)]
@@ -72,4 +75,4 @@ class Evidence:
             for c in np.delete(np.arange(len(ratios)), base):
                 total = np.bincount(pair, ratios[c, rows], count)
                 log_joint[c] += np.log(np.where(pairs > 0, total / np.maximum(pairs, 1), 1)) / _POWER
-        return mixture.odds_of(log_joint)
+        return mixture.odds_of(log_joint) + self.shift

@@ -1,10 +1,25 @@
-"""A deduplication's clusters, as users see them."""
+"""A deduplication's clusters: made from its pairs, and shown as users see them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from linkwright.errors import RunError
-from linkwright.run.linkage import Linkage
+from linkwright.arrays import Ints
+from linkwright.block.sample import content_hashes
+from linkwright.block.scan import Scope
+from linkwright.compare.comparer import Comparer
+from linkwright.decide.cluster import Constraints, cluster
+from linkwright.errors import RunError, SpecError
+from linkwright.model.groups import Evidence
+from linkwright.model.weights import BITS
+from linkwright.run.linkage import LINK, NON_LINK, Linkage
+from linkwright.spec.types import Clustering, Spec
+from linkwright.work import stage
+
+DOUBT = 0.1
+_MOST_SOURCES = 63
 
 
 def clusters(linkage: Linkage) -> pl.DataFrame:
@@ -19,3 +34,82 @@ def clusters(linkage: Linkage) -> pl.DataFrame:
         columns.append(linkage.sources(np.arange(people.height)).alias("source"))
     size = pl.Series("size", np.bincount(person)[person])
     return pl.DataFrame([*columns, size, people["weakest_link"].round(6), people["doubtful"]])
+
+
+def recluster(
+    linkage: Linkage,
+    together: Ints | None = None,
+    apart: Ints | None = None,
+    *,
+    log_odds: float | None = None,
+    comparer: Comparer | None = None,
+) -> Linkage:
+    """The deduplication with its clusters, and its pairs' probabilities and status, made afresh from their weights.
+
+    `together` and `apart` are [2, pairs] of rows that must, and must not, share a cluster. Groups merge when their
+    natural `log_odds` pass the one given, or else the spec's threshold. `people` gains the columns person, cluster,
+    weakest_link and doubtful; its column `tied` names a row that each row is known to belong with.
+    """
+    assert linkage.people is not None
+    stage("Clustering")
+    model, records, pairs = linkage.model, linkage.kept.records, linkage.pairs
+    setting, none = linkage.spec.clustering or Clustering(), np.empty((2, 0), np.int64)
+    codes = np.concatenate(records.codes) if len(records.codes) > 1 else records.codes[0]
+    evidence = None
+    if setting.method == "groups":
+        comparer = comparer or Comparer.of(records, [field.lowest for field in model.fields])
+        evidence = Evidence(Scope(codes, codes, True), comparer, model.mixture)
+    tied = linkage.people["tied"].to_numpy()
+    rows = np.flatnonzero(tied != np.arange(len(tied)))
+    together = np.concatenate([np.stack([rows, tied[rows]]), none if together is None else together], axis=1)
+    constraints = Constraints(together, none if apart is None else apart, sources(linkage.spec, linkage.kept.sizes))
+    a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
+    # Identical rows are told apart by their ids, so that the order of the rows never decides.
+    order = content_hashes(codes) >> np.uint64(20) << np.uint64(20) | linkage.ids("a").hash().to_numpy() >> np.uint64(
+        44
+    )
+    cut = float(np.log(setting.threshold / (1 - setting.threshold))) if log_odds is None else log_odds
+    own = pairs["weight"].to_numpy() / BITS + model.mixture.prior_log_odds
+    found = cluster(a, b, own, order, evidence, constraints, cut)
+
+    inside = found.person[a] == found.person[b]
+    status = np.where(inside, np.uint8(LINK), np.uint8(NON_LINK))
+    people = linkage.people.with_columns(
+        person=found.person,
+        cluster=_numbered(linkage, found.person),
+        weakest_link=found.weakest,
+        doubtful=(found.weakest < 1 - DOUBT) | (found.nearest > DOUBT),
+    )
+    errors = {
+        "false": found.false_pairs,
+        "missed": found.missed_pairs,
+        "unseen": _unseen(linkage, found.person, inside),
+    }
+    pairs = pairs.with_columns(probability=found.probability, status=status)
+    return replace(linkage, pairs=pairs, people=people, facts=linkage.facts | {"cluster_errors": errors})
+
+
+def sources(spec: Spec, sizes: Sequence[int]) -> Ints | None:
+    """For each row, a bit of its table's own if that table is free of duplicates, else 0."""
+    free = np.array([file.duplicates == "no" and file.person is None for file in spec.files])
+    if free.sum() > _MOST_SOURCES:
+        raise SpecError(f"{free.sum()} files are declared free of duplicates, and the limit is {_MOST_SOURCES}.")
+    return np.repeat(free << np.maximum(np.cumsum(free) - 1, 0), sizes) if free.any() else None
+
+
+def _numbered(linkage: Linkage, person: Ints) -> Ints:
+    """Clusters count from 1, in the order of their first ids: by file, then shortest first, then as text."""
+    frame = pl.DataFrame({"table": np.repeat(np.arange(len(linkage.kept.sizes)), linkage.kept.sizes)})
+    frame = frame.with_columns(id=linkage.ids("a"))
+    order = frame.select(pl.arg_sort_by("table", pl.col("id").str.len_bytes(), "id")).to_series().to_numpy()
+    first = np.full(len(person), len(person))
+    np.minimum.at(first, person[order], np.arange(len(person)))
+    return np.cumsum(np.bincount(first, minlength=len(person) + 1))[first[person]]
+
+
+def _unseen(linkage: Linkage, person: Ints, inside: Ints) -> float:
+    """Most matches that were never compared still share a cluster, through other rows of the same person."""
+    sizes, unseen = np.bincount(person).astype(float), linkage.facts["unseen"]
+    sizes = sizes[sizes > 1]
+    pairs, lost = sizes * (sizes - 1) / 2, min(unseen / max(linkage.model.mixture.matches, 1e-9), 0.9)
+    return float(max(unseen - (pairs.sum() - inside.sum()), (pairs * lost ** (sizes - 1)).sum()))

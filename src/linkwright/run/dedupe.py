@@ -1,38 +1,67 @@
 """Deduplicating one table, or several together."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
 from linkwright.arrays import Ints
-from linkwright.block.sample import content_hashes
-from linkwright.block.scan import Scope
+from linkwright.block.copies import copies
+from linkwright.block.scan import Edges, Scope
 from linkwright.compare.comparer import Comparer
-from linkwright.decide.cluster import Constraints, cluster
-from linkwright.model.groups import Evidence
+from linkwright.compare.encode import Records
+from linkwright.model.one_to_one import connected
 from linkwright.model.saved import Model
+from linkwright.run.clusters import recluster, sources
 from linkwright.run.fit import Job
 from linkwright.run.inputs import Inputs
-from linkwright.run.job import as_run, encoded, scanned, settled
+from linkwright.run.job import as_run, encoded, further, scanned, settled
 from linkwright.run.kept import Kept
-from linkwright.run.linkage import Linkage, in_order, pairs_frame
+from linkwright.run.linkage import Linkage, pairs_frame
+from linkwright.run.repeats import repeats
 from linkwright.run.summary import facts
-import os
+
+_COPIES_COMPARED = 3  # of one row. The rest would add pairs by the square, and no evidence
+
 
 def dedupe(inputs: Inputs, saved: Model | None = None) -> Linkage:
-    records = encoded(inputs, saved)
-    for again in range(int(os.environ.get("AGAIN",1))):
-        comparer = Comparer.of(records, saved and [field.lowest for field in saved.fields])
-        codes = np.concatenate(records.codes)
-        job = Job(records, comparer, Scope(codes, codes, True), False, inputs.spec.blocking)
-        model = settled(job, saved)
-        edges, compared = scanned(job, model)
-        edges = in_order(edges)
-        found = cluster(edges.a, edges.b, edges.log_odds, content_hashes(codes), Evidence(job.scope, comparer, model.mixture), Constraints(), float(os.environ.get("CUT",0)))
-        records = records.recounted([1/np.bincount(found.person)[found.person]])
-    pairs = pairs_frame(edges, model.mixture, found.probability)
+    known = repeats(inputs, encoded(inputs, saved))
+    records = known.records
+    comparer = Comparer.of(records, saved and [field.lowest for field in saved.fields])
+    codes = np.concatenate(records.codes) if len(records.codes) > 1 else records.codes[0]
+    copy, first, spare = _many_copies(inputs, records, codes)
+    spare &= inputs.spec.model is None  # the papers' methods count every pair
+    rows = np.delete(np.arange(len(codes), dtype=np.int32), copy[spare])
+    some = codes[rows] if spare.any() else codes
+    job = Job(records, comparer, Scope(some, some, True), False, inputs.spec.blocking)
+    model = settled(job, saved)
+    edges, compared = scanned(job, model)
+    whole = Job(records, comparer, Scope(codes, codes, True), False)
+    parts = [edges._replace(a=rows[edges.a], b=rows[edges.b]), further(whole, model, first[spare], copy[spare])]
+    edges = Edges.joined(parts, len(model.fields))
+
+    for start, stated in zip(np.cumsum([0, *map(len, records.codes)]), known.stated, strict=False):
+        if stated is not None:
+            copy, first = np.append(copy, start + np.arange(len(stated))), np.append(first, start + stated)
     spec = as_run(inputs.spec, records, model)
-    kept = Kept.of(spec, inputs.tables, inputs.ids, records)
-    print(found.false_pairs, found.missed_pairs)
-    return Linkage("dedupe", spec, model, pairs, kept, facts(inputs, records, model, compared), pl.DataFrame({"person": found.person}))
+    unclustered = Linkage(
+        "dedupe",
+        spec,
+        model,
+        pairs_frame(edges, model.mixture, np.zeros(len(edges.a))),
+        Kept.of(spec, inputs.tables, inputs.ids, records),
+        facts(inputs, records, model, compared),
+        pl.DataFrame({"tied": connected(copy, first, len(codes))}),
+    )
+    return recluster(unclustered, comparer=comparer)
+
+
+def _many_copies(inputs: Inputs, records: Records, codes: Ints) -> tuple[Ints, Ints, Ints]:
+    """The copies of each row that has many: their rows, their first row, and whether each need not be compared."""
+    counts = [np.bincount(codes[:, f] + 1, minlength=len(values) + 1)[1:] for f, values in enumerate(records.values)]
+    copy, first = copies(records.fields, codes, counts)
+    alone = sources(inputs.spec, [len(each) for each in records.codes])
+    free = np.ones(len(copy), bool) if alone is None else (alone[copy] | alone[first]) == 0
+    order = np.flatnonzero(free)[np.argsort(first[free], kind="stable")]
+    copy, first = copy[order], first[order]
+    before, after = np.searchsorted(first, first), np.searchsorted(first, first, "right")
+    many = after - before >= _COPIES_COMPARED
+    return copy[many], first[many], (np.arange(len(copy)) - before >= _COPIES_COMPARED - 1)[many]

@@ -33,18 +33,20 @@ TOLERANCE = 5e-4
 
 @dataclass(frozen=True)
 class Job:
-    """`one_to_one` says that no record of the scope has two matches. `rules` of None are searched for."""
+    """`one_to_one` says that no record of the scope has two matches, but for the several rows of a person on a side
+    that `repeats`. `rules` of None are searched for."""
 
     records: Records
     comparer: Comparer
     scope: Scope
     one_to_one: bool
     rules: tuple[Rule, ...] | None = None
+    repeats: tuple[bool, ...] = (False, False)
 
     @property
     def digest(self) -> str:
         """The same for the same records in any order, and of no use for finding any of their values."""
-        state = hashlib.sha256(repr((self.scope.pairs, self.one_to_one)).encode())
+        state = hashlib.sha256(repr((self.scope.pairs, self.one_to_one, self.repeats)).encode())
         for counts in self.records.counts:
             state.update(np.ascontiguousarray(counts[:, :10_000]))
         return state.hexdigest()[:16]
@@ -81,7 +83,17 @@ def refit_sizes(job: Job, model: Model) -> Model:
 
 def compared(fields: Sequence[Field], comparer: Comparer) -> tuple[Compared, ...]:
     return tuple(
-        Compared(f.name, f.kind, f.role, f.levels or (), each.labels, f.frequency, each.lowest, f.given or (), f.without or ())
+        Compared(
+            f.name,
+            f.kind,
+            f.role,
+            f.levels or (),
+            each.labels,
+            f.frequency,
+            each.lowest,
+            f.given or (),
+            f.without or (),
+        )
         for f, each in zip(fields, comparer.comparisons, strict=True)
     )
 
@@ -106,7 +118,12 @@ class Trial:
         self.pools, self.keys = self.sample.pools(), candidate_keys(job.comparer)
         self.costs = Costs(self.keys, self.sample, job.comparer)
         self.first_matches = len(self.lead) / 2
-        self.sizes = default.Sizes(scope.pairs, len(self.lead) if job.one_to_one else max(scope.pairs / 2, 0.5))
+        # A row of A has one match at most unless B repeats people, and so the most matches that each side can have.
+        self.single = job.one_to_one and not job.repeats[1], job.one_to_one and not job.repeats[0]
+        self.room = [
+            len(side) if single else 1e15 for side, single in zip((scope.a, scope.b), self.single, strict=True)
+        ]
+        self.sizes = default.Sizes(scope.pairs, min(*self.room, max(scope.pairs / 2, 0.5)))
         self._random = self._examples(
             self.background.a, self.background.b, self.background.cells, self.background.pattern
         )
@@ -129,8 +146,7 @@ class Trial:
         return fields, self.sizes(mixture, [])
 
     def scarcity(self, matches: float) -> float:
-        scope = self.sample.scope
-        return min(log_scarcity(len(scope.a), len(scope.b), matches), np.log(300)) if self.job.one_to_one else 0.0
+        return min(log_scarcity(*self.room, matches), float(np.log(300)))
 
     def round(
         self,
@@ -166,13 +182,16 @@ class Trial:
     def _patterns(self, edges: Edges, lost: Ints, shares: Ints) -> em.Patterns:
         """Every pair of the sample, once: the edges, the background for the non-matches that were not kept, and
         simulated matches for the matches that were not."""
-        scope, others = self.sample.scope, self.background.counts(~self._among(edges))
+        others = self.background.counts(~self._among(edges))
         cells, which = distinct(np.concatenate([edges.cells, self.background.cells[others > 0], lost]))
         of_edges, of_others, of_lost = np.split(which, np.cumsum([len(edges.a), np.count_nonzero(others)]))
         counts, rivals = np.bincount(of_edges, minlength=len(cells)).astype(float), None
-        if self.job.one_to_one:
-            sides = (edges.b, edges.a) if self.sample.b_leads else (edges.a, edges.b)
-            counts, rivals = np.zeros(len(cells)), em.Rivals(Graph.of(*sides), of_edges, len(scope.a), len(scope.b))
+        if any(self.single):
+            sides = [
+                rows if single else np.arange(len(rows)) for rows, single in zip(edges[:2], self.single, strict=True)
+            ]
+            graph = Graph.of(*sides[:: -1 if self.sample.b_leads else 1])
+            counts, rivals = np.zeros(len(cells)), em.Rivals(graph, of_edges, *self.room)
         non_matches = np.bincount(of_others, others[others > 0], len(cells))
         return em.Patterns(
             cells, counts, rivals, non_matches=non_matches, unseen=np.bincount(of_lost, shares, len(cells))

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 
+import numpy as np
 from msgspec import structs
 
+from linkwright.arrays import Ints
 from linkwright.block.scan import Edges, scan
 from linkwright.compare.defaults import with_levels
 from linkwright.compare.encode import Records, encode
@@ -15,6 +17,7 @@ from linkwright.model.saved import Model
 from linkwright.model.screen import screen
 from linkwright.run.fit import Job, fit, refit_sizes
 from linkwright.run.inputs import Inputs
+from linkwright.run.linkage import NO_RULE
 from linkwright.spec.types import Field, Spec
 from linkwright.work import stage
 
@@ -44,13 +47,24 @@ def _as_fitted(fields: Sequence[Field], model: Model) -> list[Field]:
             )
         if field.levels not in (None, fitted.levels):
             raise ModelError(f'The spec and the model have different levels for "{field.name}". Fit a new model.')
-        settings = {name: getattr(fitted, name) for name in ("name", "kind", "role", "levels", "frequency", "given", "without")}
+        settings = {
+            name: getattr(fitted, name) for name in ("name", "kind", "role", "levels", "frequency", "given", "without")
+        }
         found.append(structs.replace(field, **settings))
     names = [field.name for field in found]
     return [field if field.swap in names else structs.replace(field, swap=None) for field in found]
 
 
-def settled(job: Job, model: Model | None) -> Model:
+def settled(job: Job, model: Model | None, inputs: Inputs | None = None) -> Model:
+    """The saved `model` for these records, or else one fitted as the spec of the `inputs` says."""
+    if model and model.method:
+        from linkwright.run.by_method import refit_by_method
+
+        return refit_by_method(job, model)
+    if not model and inputs and inputs.spec.model:
+        from linkwright.run.by_method import fit_by_method
+
+        return fit_by_method(job, inputs.spec.model, inputs.ids, filtered=any(inputs.filtered))
     return refit_sizes(job, model) if model else fit(job)
 
 
@@ -58,6 +72,13 @@ def scanned(job: Job, model: Model) -> tuple[Edges, list[int]]:
     return scan(
         job.scope, model.rules, job.comparer, screen(model.mixture, job.comparer, model.floor), "Comparing pairs"
     )
+
+
+def further(job: Job, model: Model, a: Ints, b: Ints) -> Edges:
+    """Pairs that no rule brought up, compared all the same."""
+    cells = job.comparer.cells(job.scope.a, job.scope.b, a, b)
+    rule = np.full(len(a), NO_RULE, np.uint8)
+    return Edges(a.astype(np.int32), b.astype(np.int32), cells, rule, model.mixture.log_odds(cells))
 
 
 def as_run(spec: Spec, records: Records, model: Model) -> Spec:

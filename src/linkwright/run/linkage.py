@@ -41,6 +41,7 @@ class Linkage:
     kept: Kept
     facts: dict[str, Any]
     people: pl.DataFrame | None = None
+    earlier: pl.DataFrame | None = None  # id_a and id_b of the links that a match update started from
 
     @cached_property
     def starts(self) -> Ints:
@@ -75,7 +76,8 @@ class Linkage:
         return pl.Series(self.kept.names).gather(np.searchsorted(self.starts, np.asarray(rows), side="right") - 1)
 
     def named(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Some of `pairs` as users see them: ids, weight and probability, then any column that a method added."""
+        """Some of `pairs` as users see them: ids, weight and probability, then any column that a method added,
+        unless its name starts with an underscore."""
         several = self.task == "dedupe" and len(self.kept.sizes) > 1
         return pl.DataFrame(
             [
@@ -83,7 +85,7 @@ class Linkage:
                 pairs["weight"].round(4),
                 pairs["probability"].round(6),
                 *(self.sources(pairs[side]).alias(f"source_{side}") for side in "ab" if several),
-                *pairs.drop("a", "b", "weight", "probability", "rule", "status", "cells"),
+                *pairs.drop("a", "b", "weight", "probability", "rule", "status", "cells", "^_.*$"),
             ]
         )
 
@@ -92,7 +94,9 @@ class Linkage:
 
 
 def pairs_frame(edges: Edges, mixture: Mixture, probability: Floats, **extra: Ints) -> pl.DataFrame:
-    """Edges as `Linkage.pairs`, with the decision that makes the fewest expected errors."""
+    """Edges as `Linkage.pairs`, in order, with the decision that makes the fewest expected errors."""
+    order = _order(edges)
+    edges, probability, extra = edges.take(order), probability[order], {name: extra[name][order] for name in extra}
     columns = {
         "a": edges.a,
         "b": edges.b,
@@ -106,4 +110,8 @@ def pairs_frame(edges: Edges, mixture: Mixture, probability: Floats, **extra: In
 
 
 def in_order(edges: Edges) -> Edges:
-    return edges.take(np.argsort(edges.a.astype(np.int64) << 32 | edges.b))
+    return edges.take(_order(edges))
+
+
+def _order(edges: Edges) -> Ints:
+    return np.argsort(edges.a.astype(np.int64) << 32 | edges.b)

@@ -38,7 +38,7 @@ def facts(inputs: Inputs, records: Records, model: Model, compared: Sequence[int
         "notes": [*inputs.plan.notes, *records.repeats, *more.pop("notes", ())],
         "warnings": warnings,
         "compared": list(compared),
-        "unseen": model.unseen,
+        "unseen": model.unseen + model.outside,
     } | more
 
 
@@ -72,14 +72,55 @@ def summary(linkage: Linkage) -> dict[str, Any]:
         .with_columns(pl.col("weight", "common", "rare").round(2), pl.col("m", "u").round_sig_figs(4))
         .to_dicts(),
     }
-    return result | {"warnings": [*known["warnings"], *_on_size(linkage, result["links"])]}
+    if errors := result.pop("cluster_errors", None):
+        result |= _of_clusters(linkage, **errors)
+    elif linkage.people is not None:
+        result["people"] = _of_people(linkage, unseen)
+    return result | {
+        "warnings": [
+            *known["warnings"],
+            *known.get("decision", {}).get("warnings", ()),
+            *_on_size(linkage, result["links"]),
+        ]
+    }
+
+
+def _of_clusters(linkage: Linkage, false: float, missed: float, unseen: float) -> dict[str, Any]:
+    """A deduplication's errors are counted over all the pairs that share a cluster, compared or not."""
+    assert linkage.people is not None
+    person = linkage.people["person"].to_numpy()
+    sizes = np.bincount(person)
+    return {
+        "clusters": int(np.count_nonzero(sizes)),
+        "doubtful_clusters": int(linkage.people["doubtful"].to_numpy()[sizes.nonzero()].sum()),
+        "pairs_in_clusters": int((sizes * (sizes - 1) // 2).sum()),
+        "estimated_false_links": round(false, 2),
+        "estimated_missed_links": round(missed + unseen, 2),
+        "estimated_never_compared": round(unseen, 2),
+    }
+
+
+def _of_people(linkage: Linkage, unseen: float) -> dict[str, Any]:
+    """The same estimates for pairs of people, in files that repeat them."""
+    assert linkage.people is not None
+    pairs, person = linkage.pairs, linkage.people["person"].to_numpy().astype(np.int64)
+    keys = person[pairs["a"].to_numpy()] << 32 | person[pairs["b"].to_numpy() + linkage.kept.sizes[0]]
+    people = pairs.select("status", "probability", key=keys).group_by("key").max()
+    linked, chance = (people["status"] == LINK).to_numpy(), people["probability"].to_numpy()
+    for_each_row = chance.sum() / max(pairs["probability"].sum(), 1e-9)
+    return {
+        "links": int(linked.sum()),
+        "estimated_false_links": round(float((1 - chance[linked]).sum()), 2),
+        "estimated_missed_links": round(float(chance[~linked].sum() + unseen * for_each_row), 2),
+    }
 
 
 def _on_size(linkage: Linkage, links: int) -> list[str]:
     sizes, matches = linkage.kept.sizes, linkage.model.mixture.matches
     nobody = "The files seem to have nobody in common" if linkage.task == "link" else "Nobody seems to be repeated"
     if not links:
-        return [f"No links were found. {nobody}."]
+        held_back = (linkage.pairs["probability"] > 0.5).any()
+        return [f"No links were found. {'The stated decision lets no pair through' if held_back else nobody}."]
     if linkage.task == "link" and min(sizes) >= 2000 and matches < min(sizes) / 1000:
         return [f"{nobody}, or almost nobody. The few links may be look-alikes: review them before use."]
     if matches < FEW_MATCHES:

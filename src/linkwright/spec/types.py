@@ -1,8 +1,8 @@
 """The spec: a frozen description of a linkage, apart from any data."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from linkwright.records.table import Dialect
 from linkwright.spec.method import Method
@@ -95,6 +95,14 @@ class Field(Part, frozen=True):
     reference: Reference | None = None
 
 
+class Clustering(Part, frozen=True):
+    """How a deduplication makes clusters: on the evidence between whole "groups", or as the connected "components"
+    of its pairs. Either joins what has a probability over `threshold`."""
+
+    method: Literal["groups", "components"] = "groups"
+    threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.5
+
+
 class Spec(Part, frozen=True):
     """`blocking` lists rules, each a list of keys such as "dob" or "surname:phonetic". None searches for rules."""
 
@@ -103,6 +111,7 @@ class Spec(Part, frozen=True):
     blocking: tuple[tuple[str, ...], ...] | None = None
     model: Method | None = None  # one of the papers' methods, in place of the default model
     decision: Decision | None = None
+    clustering: Clustering | None = None
     rules: tuple[PairRule, ...] = ()
     passes: tuple[Pass, ...] = ()
     linked: str | None = None  # a file of the id pairs already linked, whose records take no part
