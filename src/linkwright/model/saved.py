@@ -49,6 +49,8 @@ class Model:
     trace: tuple[Step, ...]
     fitted_to: str
     warnings: tuple[str, ...] = ()
+    method: str | None = None  # one of the papers', whose classes are conditional on the rules
+    outside: float = 0.0  # for such a model, the matches outside the rules, which no class counts
 
     def dumps(self) -> bytes:
         factors = [
@@ -87,6 +89,8 @@ class _File(_Version):
     warnings: tuple[str, ...]
     classes: tuple[Class, ...]
     factors: list[_Table]
+    method: str | None = None
+    outside: float = 0.0
 
 
 _PLAIN = [name for name in Model.__dataclass_fields__ if name != "mixture"]

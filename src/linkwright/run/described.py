@@ -7,6 +7,7 @@ import numpy as np
 from linkwright.arrays import Floats
 from linkwright.model.classic import goodness, information
 from linkwright.model.classic.coding import AGREE, Coding, blocking_fields, shares, unit
+from linkwright.model.classic.rivals import Contest
 from linkwright.model.classic.table import FLOOR, Spread, m_and_u, table_of
 from linkwright.quality.sensitivity import Evidence, Scenario, sensitivity
 from linkwright.run.estimates import ClassEstimate, Dependence, Estimate, FieldEstimate, Level, Start
@@ -117,7 +118,7 @@ def _by_frequency(fitted: Fitted, field: Coding, agree: float) -> dict[int, floa
 def scenarios(fitted: Fitted, complete: bool) -> list[Scenario]:
     """Labels take no part in these links. If they are the `complete` list of matches, they score them."""
     contest, mixture, cells = fitted.problem.contest, fitted.fit.mixture, fitted.problem.shape.tally.cells
-    pairs, fields = contest.unlabelled().candidates(mixture), []
+    pairs, fields = Contest.of(contest.block, contest.tally).candidates(mixture), []
     for each in fitted.problem.shape.fields:
         m, u = (float(x[AGREE]) for x in m_and_u(mixture, each))
         fields.append(Evidence(each.name, each.at(cells) == AGREE, each.at(cells) < len(each.states), m, u))

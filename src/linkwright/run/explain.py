@@ -152,7 +152,8 @@ def _detail(linkage: Linkage, f: int, cells: Ints, gap: bool) -> str:
     detail = fields[f].labels[level]
     if level >= EXACT and fields[f].frequency and not detail.startswith(("swapped", "found in")):
         detail += f"; about 1 in {2 ** (fields[f].lowest + frequency_bin):,} have {'it' if level == EXACT else 'the commoner'}"
-    return detail + (f"; given {' and '.join(fields[f].given)}" if fields[f].given else "")
+    given = () if linkage.model.method else fields[f].given
+    return detail + (f"; given {' and '.join(given)}" if given else "")
 
 
 def _found_by(linkage: Linkage, rule: int) -> str:

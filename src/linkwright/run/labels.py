@@ -63,6 +63,9 @@ def _rows(table: Table, column: str, ids: pl.Series, lenient: bool) -> Ints:
     given = table.frame[find_column(table, column)].cast(pl.String)
     known = pl.DataFrame({"id": ids}).with_row_index("row")
     rows = given.to_frame("id").join(known, on="id", how="left", maintain_order="left")["row"]
+    if len(rows) > len(given):
+        shared = given.filter(given.is_in(ids.filter(ids.is_duplicated()).implode()))[0]
+        raise InputError(f'{table.name}: {column} is "{shared}", which several files use. Give each record its own id.')
     if not lenient and len(absent := rows.is_null().arg_true()):
         raise InputError(
             f'{table.name}: {column} is "{given[absent[0]] or ""}" on row {absent[0] + 1}, and no record of that file has '

@@ -36,8 +36,10 @@ class Contest:
     known_b: Ints
     known_match: Flags
 
-    def unlabelled(self) -> "Contest":
-        return Contest(self.block, self.tally, self.known_a[:0], self.known_b[:0], self.known_match[:0])
+    @classmethod
+    def of(cls, block: Block, tally: Tally) -> "Contest":
+        """With no labels."""
+        return cls(block, tally, np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, bool))
 
     def is_labelled(self, a: Ints, b: Ints) -> Flags:
         return np.isin(a.astype(np.int64) << 32 | b, self.known_a.astype(np.int64) << 32 | self.known_b)
