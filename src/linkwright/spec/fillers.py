@@ -92,6 +92,8 @@ def _stand_ins(table: Table, header: str, kind: Kind) -> list[str]:
     found = []
     for code, value, form in zip(top, values, forms, strict=True):
         count = counts[code]
+        if kind == "number" and count <= 3 * usual and f"{value[:-1]}5" in column.values:
+            continue  # district 999, in a run of districts
         spike = count >= 20 and count > 20 * usual and len(counts) > 50 and count > 0.01 * len(column.codes)
         if form and (
             _looks_keyed(kind, form, count >= 3 and count > 3 * usual)
