@@ -16,6 +16,7 @@ COMMANDS = {
     "dedupe": "link",
     "plan": "plan",
     "estimate": "estimate",
+    "decide": "decide",
     "explain": "results",
     "evaluate": "results",
     "export": "results",

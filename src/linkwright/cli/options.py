@@ -64,4 +64,8 @@ def _limit_threads(context: click.Context, option: click.Parameter, count: int |
 threads = click.option(
     "--threads", type=click.IntRange(1), callback=_limit_threads, metavar="N", help="Default: all cores."
 )
+bounds = stacked(
+    click.option("--max-false-rate", type=float, metavar="R", help="The largest share of links that may be false."),
+    click.option("--max-missed-rate", type=float, metavar="R", help="The largest share of matches that may be missed."),
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

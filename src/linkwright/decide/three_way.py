@@ -17,6 +17,7 @@ SHARING = ("many-to-one", "one-to-many", "many-to-many")
 WORTH_REVIEW = 0.01  # the probability down to which pairs are possible links, when no number of them is enough
 _WEAK_ODDS = 19
 _MARGIN = 1e-9  # a figure that is exactly on a threshold stays there, however it was rounded
+EVEN = 0.5 + _MARGIN  # a link is likelier than this
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ class Decided(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
+def leaving(assignment: Assignment) -> tuple[bool, bool]:
+    """Whether a record of A, and one of B, can have no further link once it has one."""
+    return assignment not in ("one-to-many", "many-to-many"), assignment not in ("many-to-one", "many-to-many")
+
+
 def chances(graph: Graph, assignment: Assignment, prior: float, scarcity: float) -> Floats:
     """Each pair's probability under the assignment's constraint. `prior` and `scarcity` are natural logs."""
     log_odds = graph.weight * np.log(2) + prior
@@ -63,7 +69,7 @@ def decide(pairs: Candidates, settings: Decision, made: Ints | None = None) -> D
     elif settings.assignment in ("greedy", "sum", "winkler"):
         linked = weight > pairs.even + _MARGIN
     else:
-        linked = pairs.probability > 0.5 + _MARGIN
+        linked = pairs.probability > EVEN
     if lower is not None:
         possible = chosen & (weight >= lower - _MARGIN)
     else:

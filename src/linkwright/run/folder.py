@@ -16,8 +16,10 @@ from linkwright.errors import RunError
 from linkwright.model import saved
 from linkwright.records.write import write
 from linkwright.run.clusters import clusters
+from linkwright.run.decision import violations
 from linkwright.run.kept import STAMP, Kept, read_frame
 from linkwright.run.linkage import LINK, POSSIBLE, Linkage
+from linkwright.run.match_update import merged
 from linkwright.run.summary import summary
 from linkwright.spec import toml
 from linkwright.work import spread, stage
@@ -26,6 +28,7 @@ FORMAT = 1
 DATA = ".linkwright"
 # What a run writes, and so what a new run replaces. Anything else in the folder is carried over.
 OWN = {DATA, "links.csv", "possible.csv", "clusters.csv", "summary.json", "spec.toml", "model.json"}
+OWN |= {"violations.csv", "merged.csv"}
 
 
 def save(linkage: Linkage, path: str | os.PathLike[str]) -> Path:
@@ -58,6 +61,11 @@ def _result_writers(linkage: Linkage, folder: Path) -> list[Callable[[], object]
         lambda: write(linkage.with_status(POSSIBLE), folder / "possible.csv"),
         small,
     ]
+    if linkage.spec.rules:
+        jobs.append(lambda: write(violations(linkage), folder / "violations.csv"))
+    if (earlier := linkage.earlier) is not None:
+        jobs.append(lambda: write(merged(linkage), folder / "merged.csv"))
+        jobs.append(lambda: earlier.write_ipc(folder / DATA / "earlier.arrow"))
     if linkage.task == "dedupe":
         jobs.append(lambda: write(clusters(linkage), folder / "clusters.csv"))
     return jobs
@@ -74,9 +82,17 @@ def load(path: str | os.PathLike[str]) -> Linkage:
             raise RunError(f"{path} has format {about['format']}, and this Linkwright reads {FORMAT}. Upgrade it.")
         spec = toml.loads(about["spec"])
         people = read_frame(data / "people.arrow") if (data / "people.arrow").exists() else None
+        earlier = read_frame(data / "earlier.arrow") if (data / "earlier.arrow").exists() else None
         kept = Kept(spec, about["names"], about["sizes"], data)
         return Linkage(
-            about["task"], spec, saved.load(data), read_frame(data / "pairs.arrow"), kept, about["facts"], people
+            about["task"],
+            spec,
+            saved.load(data),
+            read_frame(data / "pairs.arrow"),
+            kept,
+            about["facts"],
+            people,
+            earlier,
         )
     except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
         raise RunError(f"{path} is damaged, or cannot be read ({error}). Run the linkage again.") from None

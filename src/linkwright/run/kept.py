@@ -71,6 +71,7 @@ class Kept:
         at = self.ids(t).index_of(str(id))
         if at is None:
             left_out = ", or its filter left it out" if self.spec.files[t].filter else ""
+            left_out += ", or it was already linked" if self.spec.linked else ""
             raise InputError(f'{self.names[t]} has no record with the id "{id}"{left_out}.')
         return at
 

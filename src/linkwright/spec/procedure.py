@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from linkwright.errors import SpecError
 from linkwright.spec.method import Method
 
+MAX_RULES = 60
 Assignment = Literal["probability", "greedy", "sum", "winkler", "many-to-one", "one-to-many", "many-to-many"]
 
 
@@ -86,6 +87,8 @@ class Pass(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 def check_procedure(
     decision: Decision | None, rules: tuple[PairRule, ...], passes: tuple[Pass, ...], where: str
 ) -> None:
+    if len(rules) > MAX_RULES:
+        raise SpecError(f"{where} has {len(rules)} rules, and the limit is {MAX_RULES}. Join some with OR.")
     if decision:
         decision.check(f"{where}: the decision")
         if passes and decision.assignment != "probability":

@@ -1,6 +1,7 @@
 """A file's own SQL expressions: the rows that it keeps, and the columns that it computes."""
 
 import re
+from collections.abc import Callable
 
 import polars as pl
 
@@ -41,7 +42,15 @@ def located(table: Table, reading: Reading) -> tuple[Table, tuple[str, ...]]:
 
 def evaluate(table: Table, sql: str) -> pl.Series:
     """An expression's value for each row. Columns of plain numbers are numeric, unless it needs them as text."""
-    where = f"{table.name}: the expression `{sql}`"
+
+    def column(name: str) -> tuple[pl.Series, pl.Series]:
+        return (text := _text(table, name)), numeric(text)
+
+    return computed(sql, f"{table.name}: the expression `{sql}`", table.frame.height, column)
+
+
+def computed(sql: str, where: str, height: int, column: Callable[[str], tuple[pl.Series, pl.Series]]) -> pl.Series:
+    """`column` gives the column of a name as text, and in its own type."""
     bare = _QUOTED.sub("~", sql)
     if _QUERY.search(bare):
         raise SpecError(
@@ -49,9 +58,11 @@ def evaluate(table: Table, sql: str) -> pl.Series:
         )
     try:
         expression = pl.sql_expr(sql)
-        names = dict.fromkeys(expression.meta.root_names())
-        frame = pl.DataFrame({name: _text(table, name) for name in names}) if names else pl.DataFrame(height=1)
-        typed = frame.with_columns(_numeric(frame[name]) for name in names)
+        columns = {name: column(name) for name in dict.fromkeys(expression.meta.root_names())}
+        frame, typed = (
+            pl.DataFrame({name: both[at] for name, both in columns.items()}) if columns else pl.DataFrame(height=1)
+            for at in (0, 1)
+        )
         try:
             found = typed.select(expression).to_series()
         except pl.exceptions.PolarsError:
@@ -66,9 +77,9 @@ def evaluate(table: Table, sql: str) -> pl.Series:
         raise SpecError(
             f"{where} failed: {cause}. Columns hold text or numbers; convert one with TRY_CAST(name AS INT)."
         ) from None
-    if found.dtype.is_nested() or len(found) not in (1, table.frame.height):
+    if found.dtype.is_nested() or len(found) not in (1, height):
         raise SpecError(f"{where} does not give one value for each row.")
-    return found if len(found) == table.frame.height else found.new_from_index(0, table.frame.height)
+    return found if len(found) == height else found.new_from_index(0, height)
 
 
 def _text(table: Table, name: str) -> pl.Series:
@@ -76,7 +87,7 @@ def _text(table: Table, name: str) -> pl.Series:
     return text.set((text == "").fill_null(False), None)
 
 
-def _numeric(text: pl.Series) -> pl.Series:
+def numeric(text: pl.Series) -> pl.Series:
     """Numbers, if every value is one or R's NA, and none has a leading zero to lose."""
     given = text.set((text == "NA").fill_null(False), None)
     if not given.str.contains("^0[0-9]").any():
