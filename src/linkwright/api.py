@@ -154,13 +154,13 @@ def dedupe(
     `clustering` is "groups", on the evidence between whole groups, or "components". Either joins what has a
     probability over `threshold`, 0.5 by default.
     """
-    from linkwright.run.dedupe import dedupe
+    from linkwright.run.dedupe import dedupe, with_clustering
 
     tables = sources[0] if len(sources) == 1 and isinstance(sources[0], list | tuple) else sources
     if not tables:
         raise InputError("dedupe needs at least one file or table.")
     with working(threads, progress):
-        saved = model_of(model)
+        saved, options["spec"] = model_of(model), with_clustering(options.get("spec"), clustering, threshold)
         return Run(decided(dedupe(prepare(tables, **options), saved)))
 
 

@@ -32,6 +32,8 @@ def link(a: str, b: str, **given: Any) -> None:
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @_running
+@click.option("--clustering", type=click.Choice(["groups", "components"]), help="Default: groups, weighed whole.")
+@click.option("--threshold", type=float, metavar="P", help="Join what has a probability over this. Default: 0.5.")
 @options.reading(sides=False)
 def dedupe(files: tuple[str, ...], **given: Any) -> None:
     """Cluster the records of one or more files by person."""

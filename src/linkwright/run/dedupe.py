@@ -2,22 +2,25 @@
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
 from linkwright.arrays import Ints
 from linkwright.block.copies import copies
 from linkwright.block.scan import Edges, Scope
 from linkwright.compare.comparer import Comparer
 from linkwright.compare.encode import Records
+from linkwright.errors import SpecError
 from linkwright.model.one_to_one import connected
 from linkwright.model.saved import Model
 from linkwright.run.clusters import recluster, sources
 from linkwright.run.fit import Job
-from linkwright.run.inputs import Inputs
+from linkwright.run.inputs import Inputs, SpecSource, spec_of
 from linkwright.run.job import as_run, encoded, further, scanned, settled
 from linkwright.run.kept import Kept
 from linkwright.run.linkage import Linkage, pairs_frame
 from linkwright.run.repeats import repeats
 from linkwright.run.summary import facts
+from linkwright.spec.types import Clustering, Spec
 
 _COPIES_COMPARED = 3  # of one row. The rest would add pairs by the square, and no evidence
 
@@ -52,6 +55,18 @@ def dedupe(inputs: Inputs, saved: Model | None = None) -> Linkage:
         pl.DataFrame({"tied": connected(copy, first, len(codes))}),
     )
     return recluster(unclustered, comparer=comparer)
+
+
+def with_clustering(source: SpecSource, method: str | None, threshold: float | None) -> Spec:
+    spec = spec_of(source)
+    if method not in (None, "groups", "components"):
+        raise SpecError(f'clustering cannot be "{method}". Choose from: groups, components.')
+    if threshold is not None and not 0 < threshold < 1:
+        raise SpecError(f"threshold is {threshold:g}. Give a probability between 0 and 1, such as 0.9.")
+    given = {name: value for name, value in (("method", method), ("threshold", threshold)) if value}
+    return (
+        structs.replace(spec, clustering=structs.replace(spec.clustering or Clustering(), **given)) if given else spec
+    )
 
 
 def _many_copies(inputs: Inputs, records: Records, codes: Ints) -> tuple[Ints, Ints, Ints]:
