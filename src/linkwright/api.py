@@ -100,7 +100,9 @@ class Run:
         return frame
 
     def save(self, path: str | PathLike[str]) -> Path:
-        return folder.save(self.linkage, path)
+        """Decisions of an earlier review in that folder are applied, there and to this run."""
+        self.__dict__ = {"linkage": folder.save(self.linkage, path)}
+        return Path(path)
 
     def __repr__(self) -> str:
         found = self.summary

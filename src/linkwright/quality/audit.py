@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from math import hypot
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +22,11 @@ class Interval(NamedTuple):
     low: float
     high: float
 
-    def shifted(self, by: float) -> "Interval":
-        estimate = None if self.estimate is None else max(self.estimate + by, 0)
-        return Interval(estimate, max(self.low + by, 0), max(self.high + by, 0))
+    def shifted(self, by: float, margin: float = 0.0) -> "Interval":
+        """Plus an independent count, `by` give or take `margin`."""
+        centre = self.low if self.estimate is None else self.estimate
+        low, high = centre - hypot(centre - self.low, margin), centre + hypot(self.high - centre, margin)
+        return Interval(None if self.estimate is None else max(centre + by, 0), max(low + by, 0), max(high + by, 0))
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Design:
         return drawn
 
     def margins(self, count: int, expected: Floats | None = None) -> tuple[float, float]:
-        """Half the width of the intervals for false and for missed links, if `count` pairs show the `expected` errors."""
+        """Half the intervals' widths for false and missed links, if `count` pairs show the `expected` errors."""
         seen = np.bincount(self.turns(count), minlength=2 * BANDS)
         wrong = seen * (self.expected if expected is None else expected) / np.maximum(self.size, 1)
         false, missed = (total(self.size[side], seen[side], wrong[side]) for side in SIDES)

@@ -21,7 +21,7 @@ from linkwright.errors import SpecError
 from linkwright.model.one_to_one import connected
 from linkwright.model.weights import BITS
 from linkwright.run.conditions import broken, flagged
-from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
+from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage, unreviewed
 from linkwright.run.nodes import Nodes, largest
 from linkwright.spec.procedure import Assignment, Decision, check_procedure
 from linkwright.spec.types import Spec
@@ -59,7 +59,8 @@ def with_settings(spec: Spec, *, reset: bool = False, **settings: Unpack[Setting
 
 
 def decided(linkage: Linkage, spec: Spec | None = None) -> Linkage:
-    """Under the linkage's own decision and rules, or under those of `spec`."""
+    """Under the linkage's own decision and rules, or under those of `spec`. Saving applies any review again."""
+    linkage = unreviewed(linkage)
     if spec is not None:
         check_procedure(spec.decision, spec.rules, linkage.spec.passes, "The spec")
         if linkage.spec.passes and spec.rules != linkage.spec.rules:

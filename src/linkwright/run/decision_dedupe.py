@@ -21,20 +21,23 @@ from linkwright.spec.procedure import Decision
 _STRICTER = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.5, 8.0, 11.0, 15.0, 25.0)  # natural log odds, to meet a bound
 
 
-def decided_clusters(linkage: Linkage) -> tuple[Linkage, tuple[str, ...]]:
+def decided_clusters(
+    linkage: Linkage, together: Ints | None = None, rejected: Ints | None = None
+) -> tuple[Linkage, tuple[str, ...]]:
+    """`together` and `rejected` are the [2, pairs] of rows that reviewers have decided."""
     spec, model, pairs = linkage.spec, linkage.model, linkage.pairs
     settings = spec.decision or Decision()
     if spec.passes or spec.linked or settings.assignment != "probability":
         raise SpecError("Passes, earlier links and assignments are for linking two files. Remove them to deduplicate.")
     a, b, weight, before = (pairs[name].to_numpy() for name in ("a", "b", "weight", "probability"))
     bits, comparer = broken(linkage, a, b), Comparer.of(linkage.kept.records, [field.lowest for field in model.fields])
-    apart = np.stack([a, b])[:, bits != 0]
+    apart = np.hstack([np.stack([a, b])[:, bits != 0], *([] if rejected is None else [rejected])])
 
     def clustered(log_odds: float | None) -> Linkage:
         """Two records can share a cluster without having been compared, so the rules see those pairs too."""
         nonlocal apart
         while True:
-            found = recluster(linkage, apart=apart, log_odds=log_odds, comparer=comparer)
+            found = recluster(linkage, together, apart, log_odds=log_odds, comparer=comparer)
             others = _unkept_within(found) if spec.rules else np.empty((2, 0), np.int64)
             if not (more := others[:, broken(linkage, others[0], others[1]) != 0]).size:
                 return found

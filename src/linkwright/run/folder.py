@@ -7,7 +7,7 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import polars as pl
@@ -19,6 +19,7 @@ from linkwright.run.clusters import clusters
 from linkwright.run.decision import violations
 from linkwright.run.kept import STAMP, Kept, read_frame
 from linkwright.run.linkage import LINK, POSSIBLE, Linkage
+from linkwright.run.log import Log
 from linkwright.run.match_update import merged
 from linkwright.run.summary import summary
 from linkwright.spec import toml
@@ -28,18 +29,52 @@ FORMAT = 1
 DATA = ".linkwright"
 # What a run writes, and so what a new run replaces. Anything else in the folder is carried over.
 OWN = {DATA, "links.csv", "possible.csv", "clusters.csv", "summary.json", "spec.toml", "model.json"}
-OWN |= {"violations.csv", "merged.csv"}
+REPORT = "report.html"
+OWN |= {"violations.csv", "merged.csv", REPORT}
 
 
-def save(linkage: Linkage, path: str | os.PathLike[str]) -> Path:
+def save(linkage: Linkage, path: str | os.PathLike[str]) -> Linkage:
+    """Returns the run as written, which is with the decisions of the folder's review log."""
     stage("Writing")
-    with replacing_folder(path) as draft:
+    log = Log(path)
+    brought = Log(linkage.kept.folder.parent) if linkage.kept.folder and not log.exists() else log
+    with log.held() if log.exists() else nullcontext(), replacing_folder(path) as draft:
+        if brought.exists():
+            from linkwright.run.reviews import with_log
+
+            linkage = with_log(linkage, brought)
+            if brought is not log:
+                brought.copy_to(draft)
         data = draft / DATA
         data.mkdir(0o700)
         (data / STAMP).write_text(secrets.token_hex(16))
         spread(lambda job: job(), [*_result_writers(linkage, draft), *linkage.kept.writers(data)])
     linkage.kept.moved(Path(path).expanduser().resolve() / DATA)
-    return Path(path)
+    return linkage
+
+
+def save_review(linkage: Linkage, log: Log) -> None:
+    """Write again what review changes. If this is cut short, the log and any mix of the files still give the result."""
+    target = log.path.parent
+    try:
+        with (
+            log.held(),
+            tempfile.TemporaryDirectory(prefix=f".{target.name}.draft-{os.getpid()}-", dir=target.parent) as name,
+        ):
+            linkage.kept.check()
+            (Path(name) / DATA).mkdir()
+            spread(lambda job: job(), _result_writers(linkage, Path(name)))
+            (target / REPORT).unlink(missing_ok=True)
+            files = [
+                file
+                for file in Path(name).rglob("*.*")
+                if file.is_file() and file.name not in ("spec.toml", "model.json")
+            ]
+            for file in sorted(files, key=lambda file: file.name == "run.json"):
+                file.chmod(0o600)
+                file.replace(target / file.relative_to(name))
+    except OSError as error:
+        raise RunError(f"Cannot write {target}: {error.strerror}. The decisions are safe in {log.path.name}.") from None
 
 
 def _result_writers(linkage: Linkage, folder: Path) -> list[Callable[[], object]]:

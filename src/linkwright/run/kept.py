@@ -50,6 +50,10 @@ class Kept:
         except (OSError, ValueError, pl.exceptions.PolarsError) as error:
             raise RunError(f"{self.folder.parent} is damaged ({error}). Run the linkage again.") from None
 
+    def check(self) -> None:
+        """Refuse to go on if another run has taken the folder."""
+        self._read(lambda folder: None)
+
     def _get(self, key: Any, load: Callable[[Path], Any]) -> Any:
         if key not in self._held:
             self._held[key] = self._read(load)

@@ -1,6 +1,6 @@
 """The result of linking or deduplicating, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -16,6 +16,7 @@ from linkwright.run.kept import Kept
 from linkwright.spec.types import Spec
 
 NON_LINK, POSSIBLE, LINK = 0, 1, 2
+BEFORE = "_before_"  # starts the name of a column's copy from before review
 NO_RULE = 255  # the pair was compared because other rows of the same two people were
 
 
@@ -91,6 +92,21 @@ class Linkage:
 
     def with_status(self, status: int) -> pl.DataFrame:
         return self.named(self.pairs.filter(pl.col("status") == status))
+
+
+def unreviewed(linkage: Linkage) -> Linkage:
+    """The run as it was before any review decision was applied."""
+
+    def restored(frame: pl.DataFrame) -> pl.DataFrame:
+        copies = [name for name in frame.columns if name.startswith(BEFORE)]
+        return frame.with_columns(**{name.removeprefix(BEFORE): name for name in copies}).drop(copies)
+
+    facts = {name: value for name, value in linkage.facts.items() if name not in ("review", "unreviewed")}
+    if f"{BEFORE}status" not in linkage.pairs:
+        return linkage
+    pairs = restored(linkage.pairs).drop("review").drop_nulls("status")
+    people = None if linkage.people is None else restored(linkage.people)
+    return replace(linkage, pairs=pairs, people=people, facts=facts | linkage.facts.get("unreviewed", {}))
 
 
 def pairs_frame(edges: Edges, mixture: Mixture, probability: Floats, **extra: Ints) -> pl.DataFrame:

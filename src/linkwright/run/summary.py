@@ -48,6 +48,7 @@ def summary(linkage: Linkage) -> dict[str, Any]:
     pairs, model, known = linkage.pairs, linkage.model, dict(linkage.facts)
     status, chance = pairs["status"].to_numpy(), pairs["probability"].to_numpy()
     count, expected = np.bincount(status, minlength=3), np.bincount(status, chance, 3)
+    known.pop("unreviewed", None)
     unseen, compared = known.pop("unseen"), known.pop("compared")
     found = np.bincount(pairs["rule"].to_numpy()[status == LINK], minlength=len(model.rules))
     result = {
