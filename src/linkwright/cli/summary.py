@@ -80,6 +80,14 @@ def result(run: "Run") -> list[str]:
         )
         for rule in found.get("decision", {}).get("rules", ())
     ]
+    rows += [
+        (
+            f"Pass {each['name']}",
+            f"{each['links']:,}",
+            f"of {each['records_a']:,} records; {each['released']:,} released",
+        )
+        for each in found.get("passes", ())
+    ]
     state = "converged" if found["converged"] else "did not converge"
     method = f"{found['pairs_compared']:,} pairs compared under {len(found['rules'])} rule(s); EM {state} in {found['iterations']} iterations."
     return ["Result", *table(rows, 1), method]

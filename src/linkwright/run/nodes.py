@@ -8,6 +8,7 @@ import numpy as np
 from linkwright.arrays import Floats, Ints
 from linkwright.block.sample import content_hashes
 from linkwright.decide.assign import Graph
+from linkwright.model.groups import Members
 from linkwright.run.conditions import pair_keys
 from linkwright.run.linkage import Linkage
 
@@ -47,6 +48,14 @@ class Nodes:
             keys, edge = np.unique(pair_keys(self.person[0][a], self.person[1][b]), return_inverse=True)
             a, b, weight = (keys >> 32).astype(np.int32), keys.astype(np.int32), largest(weight, edge, len(keys))
         return Graph(a, b, weight, self._keys[0][a], self._keys[1][b]), edge
+
+    @staticmethod
+    def rows(person: Ints, people: Ints) -> tuple[Ints, Ints]:
+        """All the rows of some `people`, and which of those each row belongs to."""
+        members = Members.of(person, np.arange(len(person)))
+        sizes = members.sizes[people]
+        which = np.repeat(np.arange(len(people)), sizes)
+        return members.rows[np.arange(len(which)) + (members.starts[people] - np.cumsum(sizes) + sizes)[which]], which
 
 
 def largest(values: Floats, group: Ints, groups: int) -> Floats:

@@ -17,4 +17,8 @@ def link_as_stated(inputs: Inputs, saved: Model | None, linked: Any = None, **se
     linked, earlier = inputs.spec.linked if linked is None else linked, None
     if linked is not None:
         inputs, earlier = without_linked(inputs, linked)
+    if inputs.spec.passes:
+        from linkwright.run.passes import link_in_passes
+
+        return decided(replace(link_in_passes(inputs, saved), earlier=earlier))
     return decided(replace(link(inputs, saved), earlier=earlier))

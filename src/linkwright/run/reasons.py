@@ -2,12 +2,24 @@
 
 from typing import Any
 
+from linkwright.block.scan import rule_text
 from linkwright.run.linkage import Linkage
+
+_ACTS = ("was stopped from linking it", "made it a possible link", "linked it")
 
 
 def reasons(linkage: Linkage, pair: dict[str, Any]) -> list[str]:
     """`pair` is a row of `linkage.pairs`."""
     found = []
+    if linkage.spec.passes and pair.get("pass") is None:
+        found.append("No pass linked it: it fell short, lost to a rival, or came after a record of it was linked.")
+    elif linkage.spec.passes:
+        report = next(each for each in linkage.facts["passes"] if each["name"] == pair["pass"])
+        act = "released its link" if pair["_released"] else _ACTS[pair["_made"]]
+        found.append(
+            f'Pass "{pair["pass"]}", which blocks on {rule_text(report["blocking"])}, {act} at a weight of '
+            f"{pair['pass_weight']:.2f} within that block. The terms below are on the scale that all passes share."
+        )
     for at, rule in enumerate(linkage.spec.rules):
         if pair.get("_broken", 0) >> at & 1:
             effect = "vetoes it" if rule.action == "veto" else "holds it for review"

@@ -1,6 +1,7 @@
 """A stated procedure: the [decision], [[rules]] and [[passes]] of a spec."""
 
-from math import isfinite
+import re
+from math import inf, isfinite
 from typing import Literal
 
 from msgspec import Struct, field
@@ -8,7 +9,8 @@ from msgspec import Struct, field
 from linkwright.errors import SpecError
 from linkwright.spec.method import Method
 
-MAX_RULES = 60
+MAX_RULES, MAX_PASSES, MAX_INTERPOLATED = 60, 100, 8
+_MEASURES = {"jaro_winkler": 1, "jaro": 1, "similar": 1, "within": inf, "days": inf, "years": inf}  # cut-offs lie under
 Assignment = Literal["probability", "greedy", "sum", "winkler", "many-to-one", "one-to-many", "many-to-many"]
 
 
@@ -68,7 +70,19 @@ class Item(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     field: str
     levels: tuple[str, ...] | None = None
     interpolate: str | None = None
-    frequencies: Frequencies | None = None
+    frequencies: Frequencies | bool = False  # conventional frequency weights, from a table or from the two files
+
+    def check(self, where: str) -> None:
+        if self.interpolate is None:
+            return
+        measure, _, cutoff = self.interpolate.partition(":")
+        if self.levels:
+            raise SpecError(f'{where}: "{self.field}" has both levels and interpolate. Keep one.')
+        if not re.fullmatch(r"\d*\.?\d+", cutoff) or not 0 < float(cutoff) < _MEASURES.get(measure, 0):
+            raise SpecError(
+                f'{where}: cannot interpolate "{self.field}" by "{self.interpolate}". Give jaro_winkler, jaro or similar '
+                'with a cut-off under 1, as in "jaro_winkler:0.8", or within, days or years, as in "years:5".'
+            )
 
 
 class Pass(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -89,6 +103,8 @@ def check_procedure(
 ) -> None:
     if len(rules) > MAX_RULES:
         raise SpecError(f"{where} has {len(rules)} rules, and the limit is {MAX_RULES}. Join some with OR.")
+    if len(passes) > MAX_PASSES:
+        raise SpecError(f"{where} has {len(passes)} passes, and the limit is {MAX_PASSES}. Remove some.")
     if decision:
         decision.check(f"{where}: the decision")
         if passes and decision.assignment != "probability":
@@ -98,6 +114,15 @@ def check_procedure(
             raise SpecError(f'{where}: two {kind} have the name "{min(twice)}". Give each its own name.')
     for at, (name, each) in enumerate(zip(pass_names(passes), passes, strict=True)):
         each.decision.check(f'{where}: the decision of pass "{name}"')
+        items = [Item(item) if isinstance(item, str) else item for item in each.compare or ()]
+        for item in items:
+            item.check(f'{where}: pass "{name}"')
+        if len({item.field for item in items}) < len(items):
+            raise SpecError(f'{where}: pass "{name}" compares a field twice. List each once.')
+        if sum(item.interpolate is not None for item in items) > MAX_INTERPOLATED:
+            raise SpecError(
+                f'{where}: pass "{name}" interpolates more than {MAX_INTERPOLATED} fields. Give some levels.'
+            )
         if not 0 < each.share <= 1:
             raise SpecError(f'{where}: pass "{name}": share is {each.share:g}. Give more than 0, and at most 1.')
         if each.m_from_links and not at:

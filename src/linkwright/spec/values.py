@@ -55,7 +55,7 @@ def field_values(field: Field, tables: Sequence[Table]) -> Values:
         columns = _at_shared_precision(_with_centuries(columns))
     if field.kind == "sex":
         columns = _without_unknown_codes(field, columns, tables, notes)
-    found = _standardised(field, pl.concat([column.values for column in columns]), notes)
+    found = standardised(field, pl.concat([column.values for column in columns]), notes)
     places = (found.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
     holders = np.empty(places.max(initial=-1) + 2, np.int64)
     holders[places] = np.arange(len(places))
@@ -84,7 +84,7 @@ def readings(field: Field, tables: Sequence[Table]) -> tuple[Reading, ...]:
     return read * (len(tables) // len(read))
 
 
-def _standardised(field: Field, values: pl.Series, notes: list[str]) -> pl.Series:
+def standardised(field: Field, values: pl.Series, notes: list[str]) -> pl.Series:
     if field.reference is not None:
         values = corrected(values, field.reference, lambda listed: canonical(field.kind, listed), field.name, notes)
     if field.derive == "root":
