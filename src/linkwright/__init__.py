@@ -7,6 +7,7 @@ from linkwright.errors import InputError, LinkwrightError, ModelError, RunError,
 
 if TYPE_CHECKING:
     from linkwright.api import Run, dedupe, link, load
+    from linkwright.review.session import Review
     from linkwright.run.estimate import estimate
     from linkwright.run.plan import plan
     from linkwright.spec.types import Spec
@@ -16,6 +17,7 @@ __all__ = [
     "InputError",
     "LinkwrightError",
     "ModelError",
+    "Review",
     "Run",
     "RunError",
     "Spec",
@@ -28,7 +30,7 @@ __all__ = [
 ]
 
 # Names load on first use, so that the command line starts at once.
-_HOMES = {"estimate": "run.estimate", "plan": "run.plan", "Spec": "spec.types"}
+_HOMES = {"Review": "review.session", "estimate": "run.estimate", "plan": "run.plan", "Spec": "spec.types"}
 
 
 def __getattr__(name: str) -> Any:

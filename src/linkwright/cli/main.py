@@ -19,6 +19,7 @@ COMMANDS = {
     "decide": "decide",
     "explain": "results",
     "evaluate": "results",
+    "review": "review",
     "export": "results",
     "synth": "synth",
 }

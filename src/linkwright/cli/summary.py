@@ -1,7 +1,7 @@
 """A run's closing summary, as text."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -54,6 +54,24 @@ def _weights(run: "Run") -> list[str]:
     return ["Match weights, in bits", *table(rows, 2)]
 
 
+def _review(found: dict[str, Any]) -> list[tuple[str, str, str]]:
+    if not found:
+        return []
+    rows = [
+        (
+            "Review decisions",
+            f"{found['decisions']:,}",
+            f"{found['links_added']:,} links added, {found['links_removed']:,} removed",
+        )
+    ]
+    for name in ("false_links", "missed_links") if "audit" in found else ():
+        left = found["audit"][name]["after_review"]
+        estimate = "too early" if left["estimate"] is None else f"{left['estimate']:,.0f}"
+        label = "Audited false links" if name == "false_links" else "Audited missed, of pairs kept"
+        rows.append((label, estimate, f"95% interval {left['low']:,.0f} to {left['high']:,.0f}"))
+    return rows
+
+
 def result(run: "Run") -> list[str]:
     found = run.summary
     false, missed, links = found["estimated_false_links"], found["estimated_missed_links"], found["links"]
@@ -88,6 +106,7 @@ def result(run: "Run") -> list[str]:
         )
         for each in found.get("passes", ())
     ]
+    rows += _review(found.get("review", {}))
     state = "converged" if found["converged"] else "did not converge"
     method = f"{found['pairs_compared']:,} pairs compared under {len(found['rules'])} rule(s); EM {state} in {found['iterations']} iterations."
     return ["Result", *table(rows, 1), method]

@@ -60,7 +60,7 @@ class Audit:
     def answers(self, ledger: Ledger) -> list[str | None]:
         """A verdict from another queue counts only once the audit has reached its pair, since other queues pick the
         hard pairs."""
-        found = [ledger.verdict(pair) for pair in self.pairs]
+        found = [ledger.verdicts.get(pair) for pair in self.pairs]
         asked = [any(entry.queue == AUDIT for entry in ledger.opinions.get(pair, ())) for pair in self.pairs]
         reached = max((at for at, each in enumerate(asked) if each), default=-1)
         reached = next((at for at in range(reached + 1, len(found)) if found[at] is None), len(found))
@@ -82,10 +82,28 @@ class Audit:
         false, missed = (total(self.design.size[side], seen[side], wrong[side], unsure[side]) for side in SIDES)
         return false, missed
 
-    def expected(self, answers: list[str | None]) -> Floats:
+    def _expected(self, ledger: Ledger | None) -> Floats:
         """Each stratum's errors, for planning: the verdicts so far, with the model's rate as twenty more."""
-        seen, wrong, _ = self.counts(answers)
+        if ledger is None:
+            return self.design.expected
+        seen, wrong, _ = self.counts(self.answers(ledger))
         return (wrong * self.design.size + 20 * self.design.expected) / (seen + 20)
+
+    def size_for(self, margin: float, ledger: Ledger | None = None) -> int:
+        """A `margin` below 1 is a share of the links."""
+        links = self.design.size[SIDES[0]].sum()
+        return self.design.size_for(margin * links if margin < 1 else margin, self._expected(ledger))
+
+    def sizes(self, ledger: Ledger | None = None) -> list[dict[str, float]]:
+        """The margins, in links, to expect from audits of several sizes."""
+        expected, whole = self._expected(ledger), int(self.design.size.sum())
+        sizes = sorted({min(size, whole) for size in (200, SIZE, 1000, 2000, 5000, self.size)})
+        return [
+            dict(
+                zip(("size", "false_links", "missed_links"), (size, *self.design.margins(size, expected)), strict=True)
+            )
+            for size in sizes
+        ]
 
     def verdicts(self, answers: list[str | None]) -> Verdicts:
         """For all the run's pairs, as the paper's tables take them."""

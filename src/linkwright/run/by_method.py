@@ -33,13 +33,14 @@ def fit_by_method(job: Job, method: Method, ids: Sequence[pl.Series] = (), *, fi
     """
     sides = [pl.concat(ids)] if ids and job.scope.within else ids
     labels = read_labels(method.labels, *sides, lenient=filtered) if method.labels else None
+    labels = job.known or labels
     whole = job.rules == ((),) or (job.rules is None and job.scope.pairs <= ALL_PAIRS)
     default = None if whole else fit(job)
     rules = default.rules if default else ((),)
     warnings = []
-    if method.method == "one-to-one" and not _single(job):
+    if method.method == "one-to-one" and not job.scope.within and not _single(job):
         method = structs.replace(method, method="textbook")
-        warnings += ["A file repeats people, so the weights are textbook EM's, not one-to-one."] * job.one_to_one
+        warnings.append("A record can have several matches here, so the weights are textbook EM's, not one-to-one.")
     fitted = fit_method(method, job.records, job.comparer, job.scope, rules, labels)
     mixture = portable(fitted.fit.mixture)
     floor, dropped = _screened(job, mixture, fitted.problem.shape.tally, fitted.fit)

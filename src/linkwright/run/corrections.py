@@ -17,7 +17,7 @@ from linkwright.run.decision_dedupe import decided_clusters
 from linkwright.run.ledger import DISPUTED, Pair
 from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
 from linkwright.run.log import MATCH, NON_MATCH
-from linkwright.run.people import Nodes, largest
+from linkwright.run.nodes import Nodes, largest
 from linkwright.spec.procedure import Decision
 
 GROUP, CONFLICT, RIVAL_CONFIRMED, RIVAL_REJECTED = "group", "conflict", "rival confirmed", "rival rejected"
@@ -139,7 +139,7 @@ class _Links(_State):
 
 
 def corrected_links(linkage: Linkage, verdicts: Mapping[Pair, str], groups: Mapping[Pair, Grouped]) -> Linkage:
-    """`verdicts` come newest first. Of two matches that share a person the newer is linked, and the older is a conflict."""
+    """`verdicts` come newest first. Of two matches that share a person, the older is left as a conflict."""
     state = _Links(linkage)
     matches, others = state.at(verdicts, MATCH), state.at(verdicts, NON_MATCH)
     confirmed = state.feasible(matches, np.zeros(len(state.status), bool))

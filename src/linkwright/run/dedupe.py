@@ -35,7 +35,7 @@ def dedupe(inputs: Inputs, saved: Model | None = None) -> Linkage:
     rows = np.delete(np.arange(len(codes), dtype=np.int32), copy[spare])
     some = codes[rows] if spare.any() else codes
     job = Job(records, comparer, Scope(some, some, True), False, inputs.spec.blocking)
-    model = settled(job, saved)
+    model = settled(job, saved, inputs)
     edges, compared = scanned(job, model)
     whole = Job(records, comparer, Scope(codes, codes, True), False)
     parts = [edges._replace(a=rows[edges.a], b=rows[edges.b]), further(whole, model, first[spare], copy[spare])]

@@ -14,7 +14,7 @@ from linkwright.errors import InputError
 from linkwright.model import default
 from linkwright.model.mixture import probability
 from linkwright.model.weights import BITS, terms
-from linkwright.run.linkage import NO_RULE, Linkage
+from linkwright.run.linkage import BEFORE, NO_RULE, Linkage
 from linkwright.run.reasons import reasons
 
 DECISIONS = ("not linked", "possible link", "linked")
@@ -68,12 +68,16 @@ class Explanation:
 
 def explain(linkage: Linkage, id_a: object, id_b: object) -> Explanation:
     """In a dedupe of several files, an id that more than one holds is written "FILE:ID"."""
+    return explain_rows(linkage, *rows_of(linkage, id_a, id_b))
+
+
+def rows_of(linkage: Linkage, id_a: object, id_b: object) -> tuple[int, int]:
     if linkage.task == "link":
-        return explain_rows(linkage, linkage.kept.row(0, id_a), linkage.kept.row(1, id_b))
+        return linkage.kept.row(0, id_a), linkage.kept.row(1, id_b)
     a, b = row_of(linkage, id_a), row_of(linkage, id_b)
     if a == b:
         raise InputError(f'"{id_a}" was given twice. Name two different records.')
-    return explain_rows(linkage, min(a, b), max(a, b))
+    return min(a, b), max(a, b)
 
 
 def row_of(linkage: Linkage, id: object) -> int:
@@ -94,6 +98,8 @@ def explain_rows(linkage: Linkage, a: int, b: int) -> Explanation:
     first, last = (int(linkage.pairs["a"].search_sorted(a, side)) for side in ("left", "right"))  # type: ignore[call-overload]
     found = linkage.pairs[first:last].filter(pl.col("b") == b).to_dicts()
     pair = found[0] if found else {}
+    if pair.get("review"):  # the terms are the model's, whatever review made of them
+        pair["probability"] = pair[f"{BEFORE}probability"] or 0.0
     cells, compared = (
         (np.array(pair["cells"], np.uint8), _found_by(linkage, pair["rule"])) if pair else _unkept(linkage, codes)
     )

@@ -22,6 +22,7 @@ from linkwright.model.priors import prior
 from linkwright.model.saved import Compared, Model
 from linkwright.model.screen import screen
 from linkwright.model.simulate import Agreement, Examples, simulate
+from linkwright.run.labels import Labels
 from linkwright.spec.types import Field
 from linkwright.work import stage
 
@@ -42,6 +43,7 @@ class Job:
     one_to_one: bool
     rules: tuple[Rule, ...] | None = None
     repeats: tuple[bool, ...] = (False, False)
+    known: Labels | None = None
 
     @property
     def digest(self) -> str:
@@ -54,7 +56,8 @@ class Job:
     @property
     def budget(self) -> float:
         """The pairs that searched rules may make."""
-        return 2_500_000 + 3.0 * (len(self.scope.a) + len(self.scope.b))
+        rows = len(self.scope.a) + len(self.scope.b)
+        return min(300_000 + 40.0 * rows, 2_500_000) + 3.0 * rows
 
 
 def fit(job: Job) -> Model:
@@ -185,6 +188,10 @@ class Trial:
         others = self.background.counts(~self._among(edges))
         cells, which = distinct(np.concatenate([edges.cells, self.background.cells[others > 0], lost]))
         of_edges, of_others, of_lost = np.split(which, np.cumsum([len(edges.a), np.count_nonzero(others)]))
+        yes, no = self._known(edges)
+        matches, rejected = (np.bincount(of_edges[each], minlength=len(cells)) for each in (yes, no))
+        if self.job.known:
+            edges, of_edges = edges.take(~yes & ~no), of_edges[~yes & ~no]
         counts, rivals = np.bincount(of_edges, minlength=len(cells)).astype(float), None
         if any(self.single):
             sides = [
@@ -192,10 +199,19 @@ class Trial:
             ]
             graph = Graph.of(*sides[:: -1 if self.sample.b_leads else 1])
             counts, rivals = np.zeros(len(cells)), em.Rivals(graph, of_edges, *self.room)
-        non_matches = np.bincount(of_others, others[others > 0], len(cells))
-        return em.Patterns(
-            cells, counts, rivals, non_matches=non_matches, unseen=np.bincount(of_lost, shares, len(cells))
-        )
+        non_matches = np.bincount(of_others, others[others > 0], len(cells)) + rejected
+        return em.Patterns(cells, counts, rivals, matches, non_matches, unseen=np.bincount(of_lost, shares, len(cells)))
+
+    def _known(self, edges: Edges) -> tuple[Flags, Flags]:
+        """Which edges review has shown to be matches, and non-matches: those rejected, and the matches' rivals."""
+        if not self.job.known:
+            return np.zeros(len(edges.a), bool), np.zeros(len(edges.a), bool)
+        scope, codes = self.sample.scope, self.job.records.codes
+        codes = (np.concatenate(codes),) if scope.within else codes
+        yes, no = self.job.known.among(codes, scope.a[edges.a], scope.b[edges.b])
+        for rows, single in zip(edges[:2], self.single, strict=True):
+            no |= single & ~yes & np.isin(rows, rows[yes])
+        return yes, no
 
     def _among(self, edges: Edges) -> Flags:
         """Which background pairs are edges."""

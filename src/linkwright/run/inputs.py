@@ -13,6 +13,7 @@ from linkwright.errors import SpecError
 from linkwright.records.ids import ids
 from linkwright.records.read import read
 from linkwright.records.table import Table
+from linkwright.run.labels import Labels
 from linkwright.spec import toml
 from linkwright.spec.check import suggestion
 from linkwright.spec.infer import Plan, complete
@@ -48,6 +49,7 @@ class Inputs:
     tables: tuple[Table, ...]
     ids: tuple[pl.Series, ...]
     filtered: tuple[int, ...]
+    known: Labels | None = None  # reviewed pairs to fit with, numbered as in Linkage.pairs
 
     @property
     def spec(self) -> Spec:

@@ -64,8 +64,10 @@ def settled(job: Job, model: Model | None, inputs: Inputs | None = None) -> Mode
     if not model and inputs and inputs.spec.model:
         from linkwright.run.by_method import fit_by_method
 
-        return fit_by_method(job, inputs.spec.model, inputs.ids, filtered=any(inputs.filtered))
-    return refit_sizes(job, model) if model else fit(job)
+        return fit_by_method(
+            replace(job, known=inputs.known), inputs.spec.model, inputs.ids, filtered=any(inputs.filtered)
+        )
+    return refit_sizes(job, model) if model else fit(replace(job, known=inputs.known if inputs else None))
 
 
 def scanned(job: Job, model: Model) -> tuple[Edges, list[int]]:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from linkwright.arrays import Flags, Ints
+from linkwright.block.sample import content_hashes
 from linkwright.errors import InputError
 from linkwright.model.classic.direct import Known
 from linkwright.records.ids import find_column, header_key
@@ -29,6 +30,14 @@ class Labels:
     @property
     def matches(self) -> Flags:
         return np.ones(len(self.a), bool) if self.match is None else self.match
+
+    def among(self, codes: tuple[Ints, ...], a: Ints, b: Ints) -> tuple[Flags, Flags]:
+        """Which of some pairs are labelled matches, and non-matches. `a` and `b` are their records' rows of codes,
+        since a sample has row numbers of its own. `codes` are each table's, for a link; or all of them, joined."""
+        keys = content_hashes(a) + content_hashes(b)
+        own = content_hashes(codes[0][self.a]) + content_hashes(codes[-1][self.b])
+        matches = np.isin(keys, own[self.matches])
+        return matches, np.isin(keys, own[~self.matches]) & ~matches
 
 
 def read_labels(source: Any, ids_a: pl.Series, ids_b: pl.Series | None = None, *, lenient: bool = False) -> Labels:

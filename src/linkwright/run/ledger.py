@@ -13,7 +13,8 @@ DISPUTED = "disputed"
 
 
 class Ledger:
-    """`opinions` are the entries that stand on each pair, oldest first, and `grouped` those on groups that hold it."""
+    """`opinions` are the entries that stand on each pair, oldest first, and `grouped` those on groups that hold it.
+    `verdicts` are what the opinions come to."""
 
     def __init__(self, linkage: Linkage, log: Log) -> None:
         self.linkage, self.log = linkage, log
@@ -23,6 +24,7 @@ class Ledger:
         self.undone: set[int] = set()
         self.opinions: dict[Pair, list[Entry]] = {}
         self.grouped: dict[Pair, list[Entry]] = {}
+        self.verdicts: dict[Pair, str] = {}
         self._places: dict[int, tuple[int, int]] = {}
         self.last = self._last_record = 0
         self.refresh()
@@ -39,6 +41,7 @@ class Ledger:
             if entry.verdict != UNDO:
                 for pair in self.pairs(entry):
                     self._book(entry).setdefault(pair, []).append(entry)
+                    self._count(pair)
             elif entry.undoes is not None and entry.undoes not in self.undone:
                 self.undone.add(entry.undoes)
                 undone = self.entries[entry.undoes]
@@ -47,6 +50,7 @@ class Ledger:
                     book[pair] = [each for each in book[pair] if each.number != undone.number]
                     if not book[pair]:
                         del book[pair]
+                    self._count(pair)
 
     def _book(self, entry: Entry) -> dict[Pair, list[Entry]]:
         return self.opinions if entry.pattern is None else self.grouped
@@ -88,14 +92,15 @@ class Ledger:
             found[entry.reviewer] = entry
         return found
 
-    def verdict(self, pair: Pair) -> str | None:
-        """The majority's, or DISPUTED on a tie, or UNSURE if nobody was sure."""
+    def _count(self, pair: Pair) -> None:
+        """The majority's verdict, or DISPUTED on a tie, or UNSURE if nobody was sure."""
         votes = Counter(entry.verdict for entry in self.latest(pair).values())
         if votes[MATCH] != votes[NON_MATCH]:
-            return MATCH if votes[MATCH] > votes[NON_MATCH] else NON_MATCH
-        return DISPUTED if votes[MATCH] else UNSURE if votes else None
+            self.verdicts[pair] = MATCH if votes[MATCH] > votes[NON_MATCH] else NON_MATCH
+        elif votes:
+            self.verdicts[pair] = DISPUTED if votes[MATCH] else UNSURE
+        else:
+            self.verdicts.pop(pair, None)
 
-    def verdicts(self) -> dict[Pair, str]:
-        """For every pair that someone has judged, the most recently judged first."""
-        pairs = sorted(self.opinions, key=lambda pair: -self.opinions[pair][-1].number)
-        return {pair: self.verdict(pair) or UNSURE for pair in pairs}
+    def newest_first(self) -> dict[Pair, str]:
+        return dict(sorted(self.verdicts.items(), key=lambda item: -self.opinions[item[0]][-1].number))

@@ -10,7 +10,7 @@ _ACTS = ("was stopped from linking it", "made it a possible link", "linked it")
 
 def reasons(linkage: Linkage, pair: dict[str, Any]) -> list[str]:
     """`pair` is a row of `linkage.pairs`."""
-    found = []
+    found = [f"Clerical review settled it ({pair['review']})."] if pair.get("review") else []
     if linkage.spec.passes and pair.get("pass") is None:
         found.append("No pass linked it: it fell short, lost to a rival, or came after a record of it was linked.")
     elif linkage.spec.passes:

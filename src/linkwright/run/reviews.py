@@ -20,7 +20,7 @@ def with_log(linkage: Linkage, log: Log) -> Linkage:
 
 
 def reviewed(ledger: Ledger, audit: Audit | None = None) -> Linkage:
-    base, verdicts, standing = ledger.linkage, ledger.verdicts(), ledger.standing()
+    base, verdicts, standing = ledger.linkage, ledger.newest_first(), ledger.standing()
     if not ledger.last:
         return base
     groups = {

@@ -1,0 +1,1 @@
+"""Clerical review: its queues, its workbooks and its page."""

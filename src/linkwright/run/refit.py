@@ -1,0 +1,43 @@
+"""Fitting a run's model again, with reviewers' verdicts as pairs of known status."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from linkwright.errors import ModelError
+from linkwright.run.decision import decided
+from linkwright.run.dedupe import dedupe
+from linkwright.run.inputs import Inputs
+from linkwright.run.labels import Labels
+from linkwright.run.ledger import Ledger
+from linkwright.run.link import link
+from linkwright.run.linkage import Linkage
+from linkwright.run.log import MATCH, NON_MATCH
+from linkwright.spec.infer import Plan
+
+
+def refitted(ledger: Ledger) -> Linkage:
+    """From the records that the run kept. Pairs are chosen for review by what the model already sees, so the labels
+    fix their own pairs' status in EM and need no sampling weights."""
+    old, kept = ledger.linkage, ledger.linkage.kept
+    sure = {pair: verdict == MATCH for pair, verdict in ledger.verdicts.items() if verdict in (MATCH, NON_MATCH)}
+    if not sure:
+        raise ModelError(
+            "No pair has been called a match or a non-match, so there is nothing to refit from. Review some."
+        )
+    if old.spec.passes:
+        raise ModelError(
+            "Each pass has a model of its own. Write the verdicts with --labels, and name that file in the passes' models."
+        )
+    a, b = np.array(list(sure), np.int32).T
+    tables = range(len(kept.sizes))
+    inputs = Inputs(
+        Plan(old.spec),
+        tuple(map(kept.table, tables)),
+        tuple(map(kept.ids, tables)),
+        tuple(file["filtered_out"] for file in old.facts["files"]),
+        known=Labels(a, b, np.array(list(sure.values()))),
+    )
+    new = (link if old.task == "link" else dedupe)(inputs)
+    facts = old.facts | new.facts | {name: old.facts[name] for name in ("files", "left_out", "notes")}
+    return decided(replace(new, earlier=old.earlier, facts=facts | {"labels_in_fit": len(sure)}))
