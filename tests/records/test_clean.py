@@ -88,7 +88,7 @@ def test_the_order_comes_from_the_whole_column():
 
 def test_a_date_in_parts_stops_at_its_first_gap():
     parts = [text("1984", None, "1984", "1984", None), text("3", "3", None, "3", None), text("8", "8", "8", None, "8")]
-    assert dates.from_parts(parts).to_list() == ["1984-03-08", None, "1984", "1984-03", None]
+    assert dates.from_parts(parts).to_list() == ["1984-03-08", "0000-03-08", "1984", "1984-03", None]
 
 
 @pytest.mark.parametrize(

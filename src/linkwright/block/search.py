@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,15 +57,17 @@ def search(costs: Costs, agree: Flags, weights: Floats, budget: float) -> tuple[
     if whole.pairs <= budget / 8:
         return ((),)
     sorting = PAIRS_PER_ROW * (len(whole.a) + len(whole.b))
-    # Charging each rule a part of the budget favours a few wide rules, which also catch what the model cannot foresee.
-    prices = _Prices(sorting + budget / (2 * MAX_RULES), max(PAIRS_PER_MATCH, 2e10 / max(weights.sum(), 1)))
+    prices = _Prices(sorting + budget / (4 * MAX_RULES), max(PAIRS_PER_MATCH, 2e10 / max(weights.sum(), 1)), 0)
     packed = np.packbits(np.pad(agree, ((0, 0), (0, 64 - agree.shape[1]))), axis=1).view(np.uint64).ravel()
     _, first, which = np.unique(packed, return_index=True, return_inverse=True)
     agree, weights = agree[first], np.bincount(which, weights)
     chosen: list[tuple[int, ...]] = []
     covers, left = [], np.ones(len(agree), bool)
     for _ in range(2 * MAX_RULES):
-        best = _best(costs, agree[left], weights[left], prices, budget, not chosen) if len(chosen) < MAX_RULES else None
+        if len(chosen) == MAX_RULES:
+            break
+        prices = prices._replace(share=budget / (MAX_RULES - len(chosen)))
+        best = _best(costs, agree[left], weights[left], prices, budget, not chosen)
         if best is None:
             break
         chosen.append(best)
@@ -83,17 +85,23 @@ def search(costs: Costs, agree: Flags, weights: Floats, budget: float) -> tuple[
 
 
 class _Prices(NamedTuple):
-    """In pairs compared: what one more rule costs, and the most that one more match is worth."""
+    """In pairs compared: what one more rule costs, the most that one more match is worth, and a rule's `share` of
+    what is left of the budget. Charging that much for any rule favours wide ones, which also catch what the model
+    cannot foresee."""
 
     rule: float
     match: float
+    share: float
+
+    def charge(self, pairs: Any) -> Any:
+        return np.maximum(pairs + self.rule, self.share)
 
 
 def _best(
     costs: Costs, agree: Flags, weights: Floats, prices: _Prices, budget: float, first: bool
 ) -> tuple[int, ...] | None:
     """The first rule is the cheapest one if none is within the budget."""
-    gains = _candidates(costs, agree, weights, prices.rule)
+    gains = _candidates(costs, agree, weights, prices)
     pairs = {rule: costs.guess(rule) + prices.rule for rule in gains}
     for tried in range(_MOST_COUNTS + 1):
         worthwhile = [
@@ -103,7 +111,7 @@ def _best(
         ]
         if not worthwhile:
             break
-        best = max(worthwhile, key=lambda rule: gains[rule] / pairs[rule])
+        best = max(worthwhile, key=lambda rule: gains[rule] / max(pairs[rule], prices.share))
         if best in costs.counted:
             return best
         costs.count(best)
@@ -111,7 +119,7 @@ def _best(
     return min(pairs, key=pairs.__getitem__, default=None) if first else None
 
 
-def _candidates(costs: Costs, agree: Flags, weights: Floats, overhead: float) -> dict[tuple[int, ...], float]:
+def _candidates(costs: Costs, agree: Flags, weights: Floats, prices: _Prices) -> dict[tuple[int, ...], float]:
     """Promising rules and the matches that each would gain, by a beam search that adds one key at a time."""
     fields, numbers = np.array([key.field for key in costs.keys]), agree.astype(np.float32)
     found: dict[tuple[int, ...], float] = {}
@@ -119,7 +127,7 @@ def _candidates(costs: Costs, agree: Flags, weights: Floats, overhead: float) ->
     covered = weights[None, :].astype(np.float32)
     for _ in range(MAX_KEYS):
         gains = np.einsum("rm,mk->rk", covered, numbers)
-        scores = gains / (np.array([costs.guess(rule) for rule in beam])[:, None] * costs.rates + overhead)
+        scores = gains / prices.charge(np.array([costs.guess(rule) for rule in beam])[:, None] * costs.rates)
         for r, rule in enumerate(beam):
             scores[r, (fields[:, None] == fields[list(rule)]).any(axis=1)] = 0
         longer: dict[tuple[int, ...], tuple[int, int]] = {}

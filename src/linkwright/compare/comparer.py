@@ -18,6 +18,7 @@ from linkwright.spec.types import Field
 from linkwright.work import spread
 
 CHUNK = 1 << 17
+SWAPS = ("swapped", "crossed")  # the levels that involve a second field
 _CACHED_WORDS = 1 << 14  # sketches up to this size stay in the processor's cache
 
 
@@ -109,7 +110,7 @@ class Comparer:
         for f, each in enumerate(self.comparisons):
             for level, text in enumerate(each.field.levels or (), PARTIAL):
                 name, _, other = text.partition(":")
-                if name in ("swapped", "crossed"):
+                if name in SWAPS:
                     form = "initial" if other.endswith(":initial") else ""
                     other = other.removesuffix(":initial")
                     if other not in names or other == names[f]:

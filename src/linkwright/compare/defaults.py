@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from linkwright.compare.encode import Records
+from linkwright.records.dates import NO_YEAR
 from linkwright.spec.types import Field
 
 _NAME = ("words", "typo:1", "same:phonetic", "prefix", "typo:2", "jaro_winkler:0.84", "overlap:0.3")
@@ -25,7 +26,7 @@ _LEVELS = {
         "overlap:0.3",
     ),
     "date": (
-        *("precision:month", "precision:year", "day_month", "birthday:2", "date_typo"),
+        *("precision:month", "precision:year", "no_year", "day_month", "birthday:2", "date_typo"),
         *("same:year_month", "same:year_day", "birthday:12", "same:month_day", "same:year", "years:2", "years:10"),
     ),
     "amount": ("percent:1", "percent:3", "percent:6", "percent:12", "percent:25"),
@@ -81,6 +82,7 @@ def _levels(records: Records, f: int) -> Sequence[str]:
     if kind == "category":
         return ("typo:1", "words", "similar:0.7") if typical >= 4 and len(values) > 12 else ()
     unused = {"precision:month": (lengths != 7).all(), "precision:year": (lengths != 4).all()}
+    unused["no_year"] = kind != "date" or not values.str.starts_with(NO_YEAR).any()
     if kind.endswith("name") and not values.str.contains(" ", literal=True).any():
         unused |= {"words": True, "overlap:0.3": True}
     return [level for level in _LEVELS[kind] if not unused.get(level)]

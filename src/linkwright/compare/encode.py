@@ -9,6 +9,7 @@ import polars as pl
 from linkwright.arrays import Floats, Ints
 from linkwright.compare.cells import BINS
 from linkwright.compare.repeats import without_repeats
+from linkwright.records.dates import NO_YEAR
 from linkwright.records.table import Table
 from linkwright.spec.types import Field
 from linkwright.spec.values import DATES, field_values
@@ -76,6 +77,8 @@ def rarity(field: Field, values: pl.Series, counts: Floats) -> Ints:
         if (lengths == length).any():
             group = values.str.head(length).rle_id().to_numpy()
             fitting = np.where(lengths == length, np.bincount(group, counts)[group], fitting)
+    if field.kind in DATES:
+        fitting = np.where(values.str.starts_with(NO_YEAR).to_numpy(), total / 365, fitting)
     return np.round(-np.log2(fitting / max(total, 1e-9))).astype(np.int64)
 
 

@@ -247,6 +247,13 @@ def precision(s: Sketches, part: str) -> Test:
 
 
 @level
+def no_year(s: Sketches) -> Test:
+    """One date has only a day and a month, and they are the other's."""
+    key = s.key("month_day")
+    return Test("same day and month, where one has no year", kernels.SAME, np.where(s.key("year"), 0, key), key)
+
+
+@level
 def day_month(s: Sketches) -> Test:
     swapped = s.values.str.slice(0, 5) + s.values.str.slice(8, 2) + "-" + s.values.str.slice(5, 2)
     return Test("day and month swapped", kernels.SAME, np.where(s.lengths == 10, hashed(swapped), 0), s.key())

@@ -6,11 +6,12 @@ from itertools import product
 
 import numpy as np
 
-from linkwright.arrays import Floats
+from linkwright.arrays import Floats, Ints
 from linkwright.block.sample import Background
 from linkwright.compare.cells import BINS, DISAGREE, EXACT, LEVEL_OF, MISSING, Axis
+from linkwright.compare.comparer import SWAPS
 from linkwright.model.em import expected_counts
-from linkwright.model.frequency import CellFactor, Limit
+from linkwright.model.frequency import CellFactor, Limit, Order
 from linkwright.model.mixture import Class, Mixture
 from linkwright.model.priors import Prior
 from linkwright.spec.types import Field
@@ -18,14 +19,12 @@ from linkwright.spec.types import Field
 STRANGERS, HOUSEMATES, FORMER_HOUSEMATES = "strangers", "housemates", "former housemates"
 MATCHES, STAYERS, MOVERS = "matches", "matches who stayed", "matches who moved"
 
-STATES = ("missing", "disagrees", "is close", "agrees")  # of a field that another is given
-_IDENTITY = ("given_name", "surname", "full_name", "date", "year", "sex")  # a person keeps these
+_CLOSE, _AGREES = 2, 3  # with MISSING and DISAGREE, the states of a field that another is given
+_KEPT = ("given_name", "surname", "full_name", "date")  # a person keeps these
 _OWN = ("given_name", "middle_name", "full_name", "date", "year", "code")  # and housemates seldom share these
 MOST_DISAGREEMENT = 0.4
 STAYERS_DISAGREEMENT = 0.03  # on the finest place field; any more would let housemates live apart
-import os
-
-X = os.environ.get("X", "")
+MOST_UNLIKE = 0.3  # the share of matches that are not even close on one name, or on birth date
 MOST_SHARED = 0.25
 
 
@@ -47,15 +46,20 @@ def start(
     place = [field.role == "place" for field in fields]
     if all(place) or not any(place):
         return Mixture((*alone.classes, Class(MATCHES, True, matches, same)), tuple(factors))
-    home = tuple(same[f] if place[f] else added(tables[f].housemates(factors[f].log_table)) for f in range(len(fields)))
+    home = tuple(
+        added(tables[f].housemates(factors[f].log_table)) if field.role == "person" else same[f]
+        for f, field in enumerate(fields)
+    )
     moved = tuple(added(tables[f].movers()) if place[f] else same[f] for f in range(len(fields)))
     parted = tuple(moved[f] if place[f] else home[f] for f in range(len(fields)))
+    # The strangers' place tables describe all non-matches. Else housemates could take over the neighbours.
+    places = tuple(np.flatnonzero(place).tolist())
     classes = (
         *alone.classes,
-        Class(HOUSEMATES, False, matches, home, borrowed=same),
-        Class(FORMER_HOUSEMATES, False, matches / 4, parted, borrowed=parted),
+        Class(HOUSEMATES, False, matches, home, borrowed=same, informs=places),
+        Class(FORMER_HOUSEMATES, False, matches / 4, parted, borrowed=parted, informs=places),
         Class(STAYERS, True, 0.8 * matches, same),
-        Class(MOVERS, True, 0.2 * matches, moved, borrowed=same if "b" in X else ()),
+        Class(MOVERS, True, 0.2 * matches, moved),
     )
     return Mixture(classes, tuple(factors))
 
@@ -65,6 +69,8 @@ class Sizes:
     """The constraint on class sizes: they add up to `pairs`, with at most `most_matches` matches.
 
     Housemates who have since moved look almost like strangers, so they are taken to move as often as matches do.
+    A class of matches that presses against its limits is drifting onto look-alikes, and is cut to the size that
+    its agreeing pairs support.
     """
 
     pairs: float
@@ -72,6 +78,7 @@ class Sizes:
 
     def __call__(self, mixture: Mixture, counts: list[Floats]) -> Mixture:
         sizes = np.maximum(mixture.sizes, 1e-3)
+        sizes[mixture.is_match] *= np.prod([getattr(factor, "support", 1) for factor in mixture.factors]) ** 2
         sizes[mixture.is_match] *= min(1, self.most_matches / sizes[mixture.is_match].sum())
         size = {each.name: sizes[k] for k, each in enumerate(mixture.classes)}
         if FORMER_HOUSEMATES in size:
@@ -102,9 +109,11 @@ class _Tables:
         parents = [names.index(name) for name in self.field.given or ()]
         self.parents = [priors[g] for g in parents]
         cells = (len(self.prior.m) + 1) * BINS
-        self.axes = (*(_state_axis(g, priors[g]) for g in parents), Axis.of(f, np.minimum(np.arange(256), cells - 1)))
-        self.shape = (*[len(STATES)] * len(parents), cells)
-        self.contexts = np.array(list(product(range(len(STATES)), repeat=len(parents))), int)
+        contexts = [_context(g, priors[g], fields[g].role == "place") for g in parents]
+        axes, states = [axis for axis, _ in contexts], [each for _, each in contexts]
+        self.axes = (*axes, Axis.of(f, np.minimum(np.arange(256), cells - 1)))
+        self.shape = (*map(len, states), cells)
+        self.contexts = np.array(list(product(*states)), int)
         self.usual = (self.contexts != DISAGREE).all(axis=1)
         peers = [each.agreement for each, other in zip(priors, fields, strict=True) if other.role == self.field.role]
         self.finest = self.prior.agreement == min(peers)  # the most telling field of its role
@@ -128,22 +137,23 @@ class _Tables:
         share = np.exp2(-self.lowest - np.arange(BINS)) if self.field.frequency else self.prior.agreement
         resolution[:, EXACT - 1] = agreeing(share)
         for states, parent in zip(self.contexts.T, self.parents, strict=True):
-            exact = states == len(STATES) - 1
+            exact = states == _AGREES
             resolution[exact] = np.minimum(resolution[exact], agreeing(parent.agreement))
         return self._factor(self.prior.u, self.prior.u_spread, np.maximum(resolution, 1))
 
     def matches(self) -> CellFactor:
         """For a place field, those who stayed."""
-        limit = None
+        limit, kind, disagree = None, self.field.kind, self.level == DISAGREE
         if self.field.role == "place":
-            limit = Limit(
-                self.level == DISAGREE, STAYERS_DISAGREEMENT if self.finest else MOST_DISAGREEMENT, self.usual
-            )
-        elif self.field.kind in ("given_name", "surname", "full_name", "date") and "c" in X:
-            limit = Limit(~self.prior.close, 0.3, self.usual)
-        elif self.field.kind in _IDENTITY or self.finest:
-            limit = Limit(self.level == DISAGREE, MOST_DISAGREEMENT, self.usual)
-        return self._factor(self.prior.m, self.prior.m_spread, limit=limit)
+            limit = Limit(disagree, STAYERS_DISAGREEMENT if self.finest else MOST_DISAGREEMENT, self.usual)
+        elif kind in _KEPT:
+            limit = Limit(~self.prior.close, MOST_UNLIKE, self.usual, defining=True)
+        elif kind in ("year", "sex") or self.finest:
+            limit = Limit(disagree, MOST_DISAGREEMENT, self.usual)
+        factor = self._factor(self.prior.m, self.prior.m_spread, limit=limit)
+        partial = np.array([False, False, *(not text.startswith(SWAPS) for text in self.field.levels or ())])
+        order = Order(self.prior.u, partial & (kind in _KEPT), partial & ~self.prior.close & (kind in ("date", "year")))
+        return replace(factor, order=order)
 
     def movers(self) -> CellFactor:
         """People who move often stay in their town, and never in their house."""
@@ -151,13 +161,6 @@ class _Tables:
         return self._factor(near * self.prior.m + (1 - near) * self.prior.u, self.prior.m_spread)
 
     def housemates(self, strangers: Floats) -> CellFactor:
-        if self.field.role == "family":
-            limit = (
-                Limit(self.level == DISAGREE, MOST_DISAGREEMENT, np.ones(len(self.contexts), bool))
-                if "f" in X
-                else None
-            )
-            return self._factor(0.8 * self.prior.m + 0.2 * self.prior.u, self.prior.m_spread, limit=limit)
         limit = None
         if self.field.kind in _OWN:
             among = self.level == EXACT if self.field.kind == "full_name" else self.prior.close
@@ -167,8 +170,10 @@ class _Tables:
         return replace(factor, log_table=np.logaddexp(strangers + np.log(0.5), factor.log_table + np.log(0.5)))
 
 
-def _state_axis(field: int, prior: Prior) -> Axis:
-    states = np.full(256 // BINS, DISAGREE)
-    states[1 : len(prior.close) + 1][prior.close] = 2
-    states[MISSING], states[EXACT] = 0, 3
-    return Axis.of(field, states[LEVEL_OF])
+def _context(field: int, prior: Prior, by_level: bool) -> tuple[Axis, Ints]:
+    """The axis of a field that another is given, and the state at each position on it. Places are nested, so a
+    place field's every level says something of the others."""
+    states = np.append(MISSING, np.where(prior.close, _CLOSE, DISAGREE))
+    states[EXACT] = _AGREES
+    levels = np.minimum(LEVEL_OF, len(states) - 1)
+    return (Axis.of(field, levels), states) if by_level else (Axis.of(field, states[levels]), np.arange(_AGREES + 1))

@@ -26,13 +26,9 @@ def with_parents(
     place = sorted((f for f in roots if fields[f].role == "place"), key=lambda f: priors[f].agreement)
     others = [f for f in roots if fields[f].role != "place"]
     lifts = _lifts(fields, priors, background, matches)
-    import os
-
-    if "s" in os.environ.get("X", ""):
-        for g in others:
-            for f in others:
-                if (fields[g].kind, fields[f].kind) == ("given_name", "surname"):
-                    lifts[g, f] = max(lifts[g, f], 2 * _LIFT)
+    # A child named after a parent is too rare for a sample to show, and often has both names.
+    kinds = np.array([field.kind for field in fields])
+    lifts[np.ix_(kinds == "given_name", kinds == "middle_name")] = np.inf
     settled = list(fields)
     for f in free:
         if f in place:

@@ -129,6 +129,6 @@ def expected_counts(mixture: Mixture, entries: Ints, mass: Floats) -> list[Float
     kernels.scatter(entries, mass, totals)
     counts = [np.zeros(factor.log_table.shape) for factor in mixture.factors]
     for k, each in enumerate(mixture.classes):
-        for at in set(each.factors) - set(each.borrowed):
+        for at in set(each.factors) - set(each.borrowed) | set(each.informs):
             counts[at] += totals[mixture.spans[at], k].reshape(counts[at].shape)
     return counts

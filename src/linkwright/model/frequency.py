@@ -5,18 +5,40 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linkwright.arrays import Flags, Floats
-from linkwright.compare.cells import BINS, Axis
+from linkwright.compare.cells import BINS, DISAGREE, EXACT, Axis
 
 LEVEL_STRENGTH, SPREAD_STRENGTH = 4.0, 12.0
 
 
 @dataclass(frozen=True)
 class Limit:
-    """The levels in `among` together have at most probability `most`, in the flagged `contexts`."""
+    """The levels in `among` together have at most probability `most`, in the flagged `contexts`. A limit
+    that is `defining` is part of what a match is."""
 
     among: Flags
     most: float
     contexts: Flags
+    defining: bool = False
+
+
+@dataclass(frozen=True)
+class Order:
+    """Bounds on the ratio of each level to its probability `u` among strangers.
+
+    A `partial` level says at most twice what exact agreement does. A value that is wholly wrong lands in the `loose`
+    levels by chance as often as a stranger's would, so disagreement says no more for a match than any of those:
+    the pairs beyond that are two people, such as a father and the son named after him.
+    """
+
+    u: Floats
+    partial: Flags
+    loose: Flags
+
+    def apply(self, levels: Floats) -> Floats:
+        ratio = levels / self.u
+        ratio[:, self.partial] = np.minimum(ratio[:, self.partial], 2 * ratio[:, [EXACT - 1]])
+        ratio[:, DISAGREE - 1] = np.minimum(ratio[:, DISAGREE - 1], ratio[:, self.loose].min(axis=1, initial=np.inf))
+        return ratio * self.u / (ratio @ self.u)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +48,7 @@ class CellFactor:
 
     `levels` [levels] and `spread` [levels, bins] are the priors; here and below, levels count from DISAGREE.
     `resolution` [contexts, levels, bins] is how many pairs one observation stands for, 1 unless they are sampled.
+    `support` is under 1 when a defining limit binds: the share of the pairs seen that could be kept within it.
     """
 
     axes: tuple[Axis, ...]
@@ -34,20 +57,27 @@ class CellFactor:
     spread: Floats
     resolution: Floats
     limit: Limit | None = None
+    order: Order | None = None
+    support: float = 1.0
 
     def refit(self, counts: Floats) -> "CellFactor":
         """Shrink the whole field toward the priors, and each context toward the whole field."""
         seen = counts.reshape(-1, len(self.levels) + 1, BINS)[:, 1:]
         levels, spread = self._estimate(seen.sum(axis=0)[None], self.levels, self.spread, self.resolution[:1])
+        support = 1.0
+        if self.limit and self.limit.defining:
+            support = min(float(levels[0, ~self.limit.among].sum()) / (1 - self.limit.most), 1)
         if len(seen) > 1:
             levels, spread = self._estimate(seen, levels, spread, self.resolution)
         if self.limit:
             total = levels[:, self.limit.among].sum(axis=1, keepdims=True)
             most = np.where(self.limit.contexts[:, None], np.minimum(total, self.limit.most), total)
             levels = levels * np.where(self.limit.among, most / total, (1 - most) / np.maximum(1 - total, 1e-12))
+        if self.order:
+            levels = self.order.apply(levels)
         table = np.zeros((len(seen), len(self.levels) + 1, BINS))
         table[:, 1:] = np.log(np.maximum(levels[:, :, None] * spread, 1e-30))
-        return replace(self, log_table=table.reshape(counts.shape))
+        return replace(self, log_table=table.reshape(counts.shape), support=support)
 
     @staticmethod
     def _estimate(seen: Floats, levels: Floats, spread: Floats, resolution: Floats) -> tuple[Floats, Floats]:

@@ -44,7 +44,7 @@ class Fixed:
 class Class:
     """`size` is the expected number of pairs. `factors` index the mixture's; classes may share them.
 
-    Its pairs do not move those of its factors that are `borrowed`.
+    Its pairs do not move those of its factors that are `borrowed`, and do move the others that it `informs`.
     """
 
     name: str
@@ -52,6 +52,7 @@ class Class:
     size: float
     factors: tuple[int, ...]
     borrowed: tuple[int, ...] = ()
+    informs: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from linkwright.arrays import Flags, Floats
 from linkwright.block.sample import Background
 from linkwright.compare.cells import BINS, DISAGREE, EXACT, PARTIAL
-from linkwright.compare.comparer import Comparison
+from linkwright.compare.comparer import SWAPS, Comparison
 
 # Exact, partial and outright disagreement among matches.
 _USUAL, _LOOSE = (0.8, 0.15, 0.05), (0.5, 0.4, 0.1)
@@ -62,11 +62,7 @@ def prior(f: int, comparison: Comparison, counts: Floats, within: bool, backgrou
     m_spread[EXACT - 1] = _unit(by_bin(pooled * (agreeing > 0)) + 0.01 * mass)
     u_spread[EXACT - 1] = _unit(by_bin(agreeing) + 0.01 * chance)
     unsplit = [DISAGREE - 1]
-    unsplit += [
-        at
-        for at, text in enumerate(comparison.field.levels or (), PARTIAL - 1)
-        if text.startswith(("swapped", "crossed"))
-    ]
+    unsplit += [at for at, text in enumerate(comparison.field.levels or (), PARTIAL - 1) if text.startswith(SWAPS)]
     m_spread[unsplit] = u_spread[unsplit] = _unit(np.append(1, np.full(BINS - 1, 1e-12)))
 
     seen = np.bincount(background.cells[:, f] // BINS, background.counts(), count + 1)[1:]

@@ -8,6 +8,7 @@ import polars as pl
 from linkwright.records.clean import fold, mend, whole
 
 DateOrder = Literal["ymd", "dmy", "mdy"]
+NO_YEAR = "0000"
 
 _MONTH_NAMES = (
     "JANUARY JANVIER JANUAR JANUARI ENERO GENNAIO JANEIRO",
@@ -41,7 +42,7 @@ _DAY_MS = 86_400_000
 
 def possible(dates: pl.Series) -> pl.Series:
     """Whether each canonical date is in the calendar, in a year that records can hold."""
-    full = (dates + "-01-01").str.head(10)
+    full = (dates.str.replace(f"^{NO_YEAR}", "2000") + "-01-01").str.head(10)
     return (
         full.str.to_date("%Y-%m-%d", strict=False, cache=False).is_not_null() & (full > "12") & (full < "22")
     ).fill_null(False)
@@ -187,12 +188,15 @@ def _stray(pieces: pl.DataFrame, found: pl.Series, order: DateOrder) -> pl.Serie
 
 
 def from_parts(parts: list[pl.Series]) -> pl.Series:
-    """Dates from a year, a month and perhaps a day, each already a canonical number. A date stops at its first gap."""
+    """Dates from a year, a month and perhaps a day, each already a canonical number. A date stops at its first gap,
+    but a day and month with no year are kept, in the year 0000."""
     frame = pl.DataFrame(dict(zip("ymd", parts, strict=False)))
     if len(parts) < 3:
         frame = frame.with_columns(d=pl.lit(None, pl.String))
     digits = pl.all().str.extract("^([0-9]+)$")
-    return _join(frame.select(digits).with_columns(pl.col("y").str.zfill(2)))
+    frame = frame.select(digits).with_columns(pl.col("y").str.zfill(2))
+    birthday = NO_YEAR + _join(frame.with_columns(y=pl.lit("2000"))).str.extract("^2000(-..-..)$")
+    return birthday.zip_with(frame["y"].is_null(), _join(frame))
 
 
 def with_century(found: pl.Series, known: pl.Series) -> pl.Series:
