@@ -152,7 +152,7 @@ class Desk:
         size, seed = audit.size if size is None else size, audit.seed if seed is None else seed
         if size < 1 or not 0 <= seed < 1 << 32:
             raise SpecError(
-                f"The audit's size is {size} and its seed is {seed}. Give a size of 1 or more, and a seed from 0 to 4294967295."
+                f"The audit has size {size} and seed {seed}. Give a size from 1, and a seed from 0 to 2^32 - 1."
             )
         if (size, seed) != (audit.size, audit.seed):
             self.log.set("audit", [size, seed])

@@ -1,4 +1,4 @@
-"""What there is to review. Queues are made from the run as it was before review, so they stay still while it goes on."""
+"""What there is to review. Queues come from the run as it was before review, so they stay still while it goes on."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,7 +45,7 @@ def pair_of(key: int) -> Pair:
 
 @dataclass
 class Queues:
-    """A queue is an array of pair keys. `raised` are the pairs that review itself has put in doubt, with the reasons."""
+    """A queue is an array of pair keys. `raised` are the pairs that review itself has put in doubt, and why."""
 
     linkage: Linkage
     audit: Audit

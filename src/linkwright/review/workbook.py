@@ -27,7 +27,7 @@ _WORDS = {
 
 
 def _ticket(key: bytes, queue: str, first: int | str, second: int | str) -> str:
-    """Names a pair by the log's own numbers, which a spreadsheet cannot mangle as it does ids, and ties it to this log."""
+    """A pair by the log's own numbers, which a spreadsheet cannot mangle as it does ids, and tied to this log."""
     text = f"{queue}-{first}-{second}"
     return f"{text}-{hmac.digest(key, text.encode(), 'sha256').hex()[:10]}"
 
@@ -112,8 +112,8 @@ def receive(desk: Desk, path: str | PathLike[str], reviewer: str) -> dict[str, i
             queue, first, second, *_ = [*ticket.split("-"), "", ""]
             if ticket != _ticket(ledger.key, queue, first, second):
                 raise InputError(
-                    f"{table.name}: the ticket on row {row} was not issued by this run. Import the workbook into the run "
-                    "that it came from, and leave its ticket column as it was."
+                    f"{table.name}: the ticket on row {row} was not issued by this run. Import the workbook into the "
+                    "run that it came from, and leave its ticket column as it was."
                 )
             pair, verdict, name = ledger.pair(int(first), int(second)), _WORDS[word.lower()], name or reviewer
             if pair is None:

@@ -31,7 +31,7 @@ def random_keys(linkage: Linkage, at: Ints | None = None, seed: int = 0) -> Ints
 def _hashed(ids: pl.Series) -> Ints:
     """Polars' own hash may change between versions, and would then draw another sample."""
     width = -(-int(ids.str.len_bytes().to_numpy().max(initial=1)) // 8)
-    padded = (ids.cast(pl.Binary) + b"\0" * 8 * width).bin.head(8 * width)
+    padded = (ids + "\0" * 8 * width).cast(pl.Binary).bin.head(8 * width)
     found = np.zeros(len(ids), np.uint64)
     for word in padded.bin.reinterpret(dtype=pl.Array(pl.UInt64, width)).to_numpy().reshape(-1, width).T:
         found = np.where(word > 0, mixed(found ^ word), found)

@@ -25,9 +25,10 @@ def refitted(ledger: Ledger) -> Linkage:
         raise ModelError(
             "No pair has been called a match or a non-match, so there is nothing to refit from. Review some."
         )
-    if old.spec.passes:
+    if old.spec.passes or (old.spec.model and old.spec.model.labels):
         raise ModelError(
-            "Each pass has a model of its own. Write the verdicts with --labels, and name that file in the passes' models."
+            "This run has passes, or labels of its own. Write the verdicts with --labels, add them to the labels of "
+            "the spec's model, and link again."
         )
     a, b = np.array(list(sure), np.int32).T
     tables = range(len(kept.sizes))
