@@ -7,9 +7,11 @@ from linkwright.errors import InputError, LinkwrightError, ModelError, RunError,
 
 if TYPE_CHECKING:
     from linkwright.api import Run, dedupe, link, load
+    from linkwright.compare.more_levels import comparison
     from linkwright.review.session import Review
     from linkwright.run.estimate import estimate
     from linkwright.run.plan import plan
+    from linkwright.run.study import table_2
     from linkwright.spec.types import Spec
 
 __version__ = "0.1.0"
@@ -22,15 +24,18 @@ __all__ = [
     "RunError",
     "Spec",
     "SpecError",
+    "comparison",
     "dedupe",
     "estimate",
     "link",
     "load",
     "plan",
+    "table_2",
 ]
 
 # Names load on first use, so that the command line starts at once.
 _HOMES = {"Review": "review.session", "estimate": "run.estimate", "plan": "run.plan", "Spec": "spec.types"}
+_HOMES |= {"comparison": "compare.more_levels", "table_2": "run.study"}
 
 
 def __getattr__(name: str) -> Any:

@@ -26,8 +26,9 @@ _LEVELS = {
         "overlap:0.3",
     ),
     "date": (
-        *("precision:month", "precision:year", "no_year", "day_month", "birthday:2", "date_typo"),
-        *("same:year_month", "same:year_day", "birthday:12", "same:month_day", "same:year", "years:2", "years:10"),
+        *("precision:month", "precision:year", "no_year:month_day", "day_month", "birthday:2", "same:year_day"),
+        *("date_typo", "same:year_month", "birthday:12", "same:month_day", "no_year:day"),
+        *("same:year", "years:2", "years:10"),
     ),
     "amount": ("percent:1", "percent:3", "percent:6", "percent:12", "percent:25"),
     "phone": ("typo:1", "same:suffix:7", "typo:2"),
@@ -35,6 +36,8 @@ _LEVELS = {
     "address": _WORDY,
     "text": ("typo:1", "prefix", "words", "similar:0.8", "overlap:0.7", "overlap:0.45", "similar:0.6", "overlap:0.2"),
     "sex": (),
+    "location": ("km:0.1", "km:1", "km:10", "km:100"),
+    "list": ("shared:3", "shared:2", "shared:1"),
 }
 _BANDS = {
     "year": ("within", ((1, 1), (2, 2), (3, 4), (5, 7), (8, 11))),
@@ -82,7 +85,9 @@ def _levels(records: Records, f: int) -> Sequence[str]:
     if kind == "category":
         return ("typo:1", "words", "similar:0.7") if typical >= 4 and len(values) > 12 else ()
     unused = {"precision:month": (lengths != 7).all(), "precision:year": (lengths != 4).all()}
-    unused["no_year"] = kind != "date" or not values.str.starts_with(NO_YEAR).any()
+    if kind == "date":
+        yearless = values.str.starts_with(NO_YEAR).any()
+        unused |= {"no_year:month_day": not yearless, "no_year:day": not yearless, "birthday:12": yearless}
     if kind.endswith("name") and not values.str.contains(" ", literal=True).any():
         unused |= {"words": True, "overlap:0.3": True}
     return [level for level in _LEVELS[kind] if not unused.get(level)]

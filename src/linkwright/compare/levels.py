@@ -44,6 +44,8 @@ def level(make: Callable[..., Test]) -> Callable[..., Test]:
 def test_of(text: str, field: str, sketches: Sketches) -> Test:
     name, *arguments = text.split(":")
     if name not in LEVELS:
+        import linkwright.compare.more_levels  # noqa: F401  (it registers the levels that few specs use)
+    if name not in LEVELS:
         raise SpecError(f'field "{field}": levels names "{text}", which is no level. {suggestion(name, LEVELS)}')
     try:
         return LEVELS[name](sketches, *arguments)
@@ -247,10 +249,10 @@ def precision(s: Sketches, part: str) -> Test:
 
 
 @level
-def no_year(s: Sketches) -> Test:
-    """One date has only a day and a month, and they are the other's."""
-    key = s.key("month_day")
-    return Test("same day and month, where one has no year", kernels.SAME, np.where(s.key("year"), 0, key), key)
+def no_year(s: Sketches, part: str) -> Test:
+    """One date has no year, and the two have the same "month_day", or the same "day"."""
+    key, label = s.key(part), {"month_day": "day and month", "day": "day"}[part]
+    return Test(f"same {label}, where one has no year", kernels.SAME, np.where(s.key("year"), 0, key), key)
 
 
 @level

@@ -19,7 +19,7 @@ from linkwright.spec.types import Spec
 FORMAT = 1
 _WIDTH = 116
 _ALWAYS_SHOWN = ("role",)
-_USUAL_ROLES = {"surname": "family", "address": "place", "postcode": "place", "phone": "place"}
+_USUAL_ROLES = {"surname": "family", "address": "place", "postcode": "place", "phone": "place", "location": "place"}
 _HELP = {
     "files": "One entry for each input, in order. With no id, records are known by their row numbers.",
     "fields": "One entry for each piece of evidence; delete an entry to leave it out. The role is person, family or "

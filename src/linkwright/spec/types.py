@@ -26,6 +26,8 @@ Kind = Literal[
     "text",
     "sex",
     "category",
+    "location",
+    "list",
 ]
 Role = Literal["person", "family", "place"]
 DateOrder = Literal["ymd", "dmy", "mdy"]

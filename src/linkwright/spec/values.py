@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from linkwright.arrays import Ints
 from linkwright.errors import SpecError
-from linkwright.records import addresses, clean, dates, names
+from linkwright.records import addresses, clean, compound, dates, names
 from linkwright.records.derive import DATE_PARTS, derive
 from linkwright.records.numbers import numbers
 from linkwright.records.table import Column, Table
@@ -31,6 +31,8 @@ _CLEANERS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "email": clean.email,
     "sex": clean.sex,
     "category": clean.category,
+    "location": compound.location,
+    "list": compound.items,
     "amount": numbers,
     "number": lambda values: numbers(dates.month_numbers(values), whole=True),
 }
@@ -158,8 +160,9 @@ def _read(kind: Kind, reading: Reading, table: Table, notes: list[str]) -> Colum
             if len(rows):
                 notes.append(f"{table.name}: {_listed(rows, raw.gather(codes[rows[:3]]), headers, what)}")
 
-    if kind in (*DATES, *NUMBERS, "phone"):
-        noun = "a date" if kind in DATES else "a phone number" if kind == "phone" else "a number"
+    if kind in (*DATES, *NUMBERS, "phone", "location"):
+        nouns = {"phone": "a phone number", "location": "a latitude and a longitude"}
+        noun = "a date" if kind in DATES else nouns.get(kind, "a number")
         if found.null_count() > raw.null_count():
             what = "too few parts of a date" if kind in DATES and len(parts) > 1 else f"text that is not {noun}"
             report(found.is_null() & raw.str.contains(r"[^\s\-./?]"), f"{what}, taken as missing")
