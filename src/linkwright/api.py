@@ -91,6 +91,12 @@ class Run:
         """Errors against a file or table with the columns id and entity, or id_a and id_b."""
         return evaluate(self.linkage, truth)
 
+    def table_1(self, *, truth: Any = None, labels: Any = None) -> pl.DataFrame:
+        """The Elections Canada paper's table 1: the records, links and errors of each pass, and of the whole run."""
+        from linkwright.run.study import table_1
+
+        return table_1(self.linkage, truth, labels)
+
     def export(self, path: str | PathLike[str] | None = None, *, best: bool = False) -> pl.DataFrame:
         """The linked records side by side; for a dedupe, the records with their clusters, or the `best` of each.
         With a `path` (.csv, .parquet or .xlsx) they are also written there."""

@@ -20,6 +20,8 @@ COMMANDS = {
     "explain": "results",
     "evaluate": "results",
     "review": "review",
+    "table1": "study",
+    "table2": "study",
     "export": "results",
     "synth": "synth",
 }

@@ -1,7 +1,7 @@
 """The two tables of the Elections Canada paper, from truth or from a labelled sample."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -48,7 +48,12 @@ def table_1(
     rows = []
     for step in steps:
         links, whole = int(step.links.sum()), step is steps[-1]
-        row = {"step": step.name, "records_a": step.records_a, "records_b": step.records_b, "links": links}
+        row: dict[str, Any] = {
+            "step": step.name,
+            "records_a": step.records_a,
+            "records_b": step.records_b,
+            "links": links,
+        }
         row["links_percent"] = round(100 * links / max(steps[-1].records_a, 1), 2)
         row["estimated_false_links"] = round(float(links - probability[step.links].sum()), 1)
         row["estimated_false_non_links"] = missed if whole else None

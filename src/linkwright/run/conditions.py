@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from linkwright.arrays import Flags, Ints
+from linkwright.block.keys import Blocker
 from linkwright.compare.cells import BINS
 from linkwright.errors import SpecError
 from linkwright.records.ids import find_column, header_key
@@ -79,6 +80,13 @@ def cells_of(linkage: Linkage, a: Ints, b: Ints) -> Ints:
         comparer, local = linkage.kept.few(linkage.model, linkage.codes(rows))
         cells[new] = comparer.cells(local, local, np.arange(count), count + np.arange(count))
     return cells
+
+
+def in_passes(linkage: Linkage, a: Ints, b: Ints) -> Flags:
+    """[pairs, passes]: which passes' blocks hold each pair of rows."""
+    comparer, local = linkage.kept.few(linkage.model, linkage.codes(np.concatenate([a, b + linkage.starts[1]])))
+    first, second = np.split(Blocker([step.blocking for step in linkage.spec.passes], comparer).blocks(local), 2)
+    return (first == second) & (first != 0)
 
 
 def _field(linkage: Linkage, name: str) -> int | None:

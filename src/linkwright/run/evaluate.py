@@ -12,7 +12,8 @@ from linkwright.model.one_to_one import connected
 from linkwright.quality.evaluate import cluster_errors, link_errors
 from linkwright.records.ids import header_key
 from linkwright.records.read import read
-from linkwright.run.linkage import LINK, POSSIBLE, Linkage
+from linkwright.run.conditions import in_passes
+from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
 from linkwright.run.summary import summary
 
 _MOST_PAIRS = 20_000_000
@@ -98,6 +99,10 @@ def _never_compared(linkage: Linkage, entity: Ints, a: Ints, b: Ints) -> int | N
         else (pl.col("row") < first_b) & (pl.col("row_right") >= first_b)
     )
     x, y = rows.join(rows, on="entity").filter(wanted).select("row", "row_right").to_numpy().T
+    if linkage.spec.passes:
+        linked = linkage.pairs["status"].to_numpy() != NON_LINK
+        lost = ~np.isin(x << 32 | y, a[linked].astype(np.int64) << 32 | b[linked], assume_unique=True)
+        return int((~in_passes(linkage, x[lost], y[lost] - first_b).any(axis=1)).sum())
     lost = ~np.isin(x << 32 | y, a.astype(np.int64) << 32 | b, assume_unique=True)
     if linkage.task == "dedupe" and linkage.people is not None:
         person = linkage.people["person"].to_numpy()

@@ -15,7 +15,7 @@ from linkwright.model import default
 from linkwright.model.mixture import probability
 from linkwright.model.weights import BITS, terms
 from linkwright.run.linkage import BEFORE, NO_RULE, Linkage
-from linkwright.run.reasons import reasons
+from linkwright.run.reasons import blocks, reasons
 
 DECISIONS = ("not linked", "possible link", "linked")
 _CLASSES = {
@@ -126,7 +126,7 @@ def explain_rows(linkage: Linkage, a: int, b: int) -> Explanation:
         listed.append(_rivals(linkage, pair["probability"], log2_odds))
         log2_odds += listed[-1].bits
     chance = pair.get("probability", float(probability(np.array(log2_odds / BITS))))
-    compared = " ".join([compared, *reasons(linkage, pair)])
+    compared = " ".join([blocks(linkage, a, b) if linkage.spec.passes else compared, *reasons(linkage, pair)])
     decision = DECISIONS[pair.get("status", 0)]
     if (
         not pair

@@ -1,7 +1,7 @@
 """Ordered passes (Elections Canada 3.2). Each decides on its own weights, among the records that are still unlinked.
 
-The default model, fitted over all the passes' blocks, then gives the one scale on which their weights are
-reconciled, and the probabilities from which errors are estimated. It has no say in which pairs are linked.
+The default model links the same records beside them. It gives the one scale on which their weights are reconciled,
+and the probabilities from which their errors are estimated, but has no say in which pairs they link.
 """
 
 from dataclasses import replace
@@ -23,7 +23,7 @@ from linkwright.run.fit import FLOOR
 from linkwright.run.inputs import Inputs
 from linkwright.run.items import Fields
 from linkwright.run.link import link
-from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage, pairs_frame
+from linkwright.run.linkage import LINK, NO_RULE, NON_LINK, POSSIBLE, Linkage, pairs_frame
 from linkwright.run.nodes import Nodes, largest
 from linkwright.run.weigher import Weigher
 from linkwright.spec.procedure import Pass, pass_names
@@ -32,14 +32,11 @@ from linkwright.work import stage
 
 def link_in_passes(inputs: Inputs, saved: Model | None = None) -> Linkage:
     stated = inputs.spec
-    rules = tuple(dict.fromkeys([*(step.blocking for step in stated.passes), *(stated.blocking or ())]))
-    whole = structs.replace(stated, model=None, blocking=rules)
-    linkage = link(replace(inputs, plan=replace(inputs.plan, spec=whole)), saved)
-    linkage = replace(linkage, spec=structs.replace(linkage.spec, model=stated.model, blocking=stated.blocking))
+    linkage = link(replace(inputs, plan=replace(inputs.plan, spec=structs.replace(stated, model=None))), saved)
+    linkage = replace(linkage, spec=structs.replace(linkage.spec, model=stated.model))
 
     names, passes, reports = pass_names(stated.passes), _Passes(linkage), []
-    # A pass may search a part of an earlier one's block again, under other comparisons.
-    warnings = [text for text in linkage.facts["warnings"] if not text.startswith("The blocking rule")]
+    warnings = list(linkage.facts["warnings"])
     for name, step in zip(names, stated.passes, strict=True):
         stage(f"Pass {name}")
         try:
@@ -143,8 +140,7 @@ def _reconciled(linkage: Linkage, made: pl.DataFrame, names: list[str]) -> pl.Da
     mixture, pairs, (a, b) = linkage.model.mixture, linkage.pairs, (made[side].to_numpy() for side in "ab")
     if len(new := np.flatnonzero(places(linkage, a, b) < 0)):
         cells = cells_of(linkage, a[new], b[new])
-        rules = np.array([linkage.model.rules.index(step.blocking) for step in linkage.spec.passes], np.uint8)
-        edges = Edges(a[new], b[new], cells, rules[made["number"].to_numpy()[new]], mixture.log_odds(cells))
+        edges = Edges(a[new], b[new], cells, np.full(len(new), NO_RULE, np.uint8), mixture.log_odds(cells))
         chance = np.minimum(probability(edges.log_odds + linkage.facts["log_scarcity"]), 1 - EVEN)
         more = pairs_frame(edges, mixture, chance).cast(dict(pairs.schema))  # type: ignore[arg-type]
         pairs = pl.concat([pairs, more])

@@ -2,17 +2,26 @@
 
 from typing import Any
 
+import numpy as np
+
 from linkwright.block.scan import rule_text
+from linkwright.run.conditions import in_passes
 from linkwright.run.linkage import Linkage
+from linkwright.spec.procedure import pass_names
 
 _ACTS = ("was stopped from linking it", "made it a possible link", "linked it")
+
+
+def blocks(linkage: Linkage, a: int, b: int) -> str:
+    names = np.array(pass_names(linkage.spec.passes))[in_passes(linkage, np.array([a]), np.array([b]))[0]]
+    return f"In the block of pass {', '.join(names)}." if len(names) else "Never compared: it is in no pass's block."
 
 
 def reasons(linkage: Linkage, pair: dict[str, Any]) -> list[str]:
     """`pair` is a row of `linkage.pairs`."""
     found = [f"Clerical review settled it ({pair['review']})."] if pair.get("review") else []
     if linkage.spec.passes and pair.get("pass") is None:
-        found.append("No pass linked it: it fell short, lost to a rival, or came after a record of it was linked.")
+        found.append("No pass linked it. The terms below are on the scale that all passes share.")
     elif linkage.spec.passes:
         report = next(each for each in linkage.facts["passes"] if each["name"] == pair["pass"])
         act = "released its link" if pair["_released"] else _ACTS[pair["_made"]]

@@ -80,8 +80,8 @@ class Item(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
             raise SpecError(f'{where}: "{self.field}" has both levels and interpolate. Keep one.')
         if not re.fullmatch(r"\d*\.?\d+", cutoff) or not 0 < float(cutoff) < _MEASURES.get(measure, 0):
             raise SpecError(
-                f'{where}: cannot interpolate "{self.field}" by "{self.interpolate}". Give jaro_winkler, jaro or similar '
-                'with a cut-off under 1, as in "jaro_winkler:0.8", or within, days or years, as in "years:5".'
+                f'{where}: cannot interpolate "{self.field}" by "{self.interpolate}". Give jaro_winkler, jaro or '
+                'similar with a cut-off under 1, as in "jaro:0.8", or within, days or years, as in "years:5".'
             )
 
 
