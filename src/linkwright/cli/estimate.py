@@ -47,7 +47,7 @@ def _own_settings(context: click.Context, option: click.Parameter, given: tuple[
 @options.as_json
 @options.reading()
 @_setting("impute", "The agreement that --missing impute gives a gap.")
-@_setting("classes", "The number of classes, of which one is the matches.")
+@_setting("classes", "The number of classes, with the matches. Default: 2, or 3 if housemates need one.", type=int)
 @_setting("interactions", 'Log-linear models, matches first: "independent - (a,b,c,def)".', metavar="MODEL")
 @_setting("frequency", "Weigh agreement by how common the value is.")
 @_setting("m", "Every field's m, to start from or to hold.")

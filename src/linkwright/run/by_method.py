@@ -22,7 +22,7 @@ from linkwright.run.methods import fit_method
 from linkwright.spec.method import Method
 from linkwright.work import stage
 
-ALL_PAIRS = 100_000_000  # with no rules in the spec, a job up to this size compares every pair
+ALL_PAIRS = 2_500_000  # with no rules in the spec, a job up to this size compares every pair
 
 
 def fit_by_method(job: Job, method: Method, ids: Sequence[pl.Series] = (), *, filtered: bool = False) -> Model:

@@ -61,8 +61,8 @@ def read_labels(source: Any, ids_a: pl.Series, ids_b: pl.Series | None = None, *
     _, first, which = np.unique(a[rows].astype(np.int64) << 32 | b[rows], return_index=True, return_inverse=True)
     if len(clash := np.flatnonzero(match[rows] != match[rows[first]][which])):
         raise InputError(
-            f"{table.name}: rows {rows[first[which[clash[0]]]] + 1} and {rows[clash[0]] + 1} call the same pair a match "
-            "and a non-match. Keep one."
+            f"{table.name}: rows {rows[first[which[clash[0]]]] + 1} and {rows[clash[0]] + 1} call the same pair "
+            "a match and a non-match. Keep one."
         )
     rows = rows[first]
     return Labels(a[rows], b[rows], match[rows] if sample else None)
@@ -77,8 +77,8 @@ def _rows(table: Table, column: str, ids: pl.Series, lenient: bool) -> Ints:
         raise InputError(f'{table.name}: {column} is "{shared}", which several files use. Give each record its own id.')
     if not lenient and len(absent := rows.is_null().arg_true()):
         raise InputError(
-            f'{table.name}: {column} is "{given[absent[0]] or ""}" on row {absent[0] + 1}, and no record of that file has '
-            f"this id ({len(absent):,} such row(s) in all). Check --id, and that id_a belongs to the first file."
+            f'{table.name}: {column} is "{given[absent[0]] or ""}" on row {absent[0] + 1}, and no record of that '
+            f"file has this id ({len(absent):,} such row(s) in all). Check --id, and that id_a is of the first file."
         )
     return rows.cast(pl.Int32).fill_null(-1).to_numpy()
 

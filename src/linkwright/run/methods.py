@@ -13,7 +13,7 @@ from linkwright.compare.comparer import Comparer
 from linkwright.compare.encode import Records
 from linkwright.errors import ModelError, SpecError
 from linkwright.model import em
-from linkwright.model.classic import coding, estimators, notation
+from linkwright.model.classic import coding, estimators, households, notation
 from linkwright.model.classic.diagnostics import Diagnosis
 from linkwright.model.classic.direct import Known
 from linkwright.model.classic.estimators import Outcome, Problem
@@ -23,7 +23,7 @@ from linkwright.run.labels import Labels, read_earlier
 from linkwright.spec.method import Method
 from linkwright.work import stage
 
-_EM = {"one-to-one": estimators.one_to_one, "textbook": estimators.textbook, "three-class": estimators.textbook}
+_EM = {"one-to-one": households.allowed_for, "textbook": estimators.textbook, "three-class": estimators.textbook}
 _OTHERS = {
     "labelled": estimators.from_files,
     "direct": estimators.from_files,
@@ -63,7 +63,7 @@ def fit_method(
     from outside the scope, such as the links of earlier passes: m starts from them, or for "labelled" is theirs."""
     _check(method, labels is not None or training is not None)
     fields, blocking = coding.codings(method, comparer, rules), coding.blocking_fields(comparer, rules)
-    classes = max(method.classes, 3 if method.method == "three-class" else 2)
+    classes = max(method.classes or 2, 3 if method.method == "three-class" else 2)
     terms = notation.parse(method.interactions, [each.name for each in fields], classes)
     earlier = read_earlier(method.earlier) if method.earlier else {}
 
@@ -87,7 +87,8 @@ def fit_method(
     patterns = em.Patterns(tally.cells, np.maximum(tally.counts - matches - others, 0), None, matches, others)
     taught = cells[given.matches & (inside | method.global_m)]
     taught = taught if training is None else np.concatenate([taught, block.merge(training)])
-    known = {**earlier, **_counted_m(fields, taught[coding.usable(taught, fields)], method, whole)}
+    complete = labels is not None and labels.match is None
+    known = {**earlier, **_counted_m(fields, taught[coding.usable(taught, fields)], method, whole, complete)}
     contest = Contest(block, tally, given.a, given.b, given.matches)
     problem = Problem(method, Shape(fields, terms, tally, spreads, method.smoothing), contest, patterns, known)
 
@@ -97,9 +98,9 @@ def fit_method(
         outcome = estimators.held(problem, problem.values("global"))
         warning = f"The block ({where}) has no pair to estimate from, so m and u are the starting values."
         return Fitted(outcome.fit, 0, (warning,), (), method.method, problem, outcome)
-    name, outcome = _fitted(problem, labels is not None and labels.match is None, matches)
-    diagnosis = Diagnosis(outcome.fit, fields, tally, problem.bound, earlier)
-    notes = diagnosis.notes()
+    name, outcome = _fitted(problem, complete, matches)
+    diagnosis = Diagnosis(outcome.fit, fields, tally, problem.bound, earlier, name)
+    notes = [*outcome.notes, *diagnosis.notes()]
     if any(each.setting.missing == "complete" for each in fields):
         notes.append(
             f"{round(whole.counts.sum()) - pairs:,} pairs with gaps were left out. The figures are for the rest."
@@ -115,7 +116,7 @@ def _fitted(problem: Problem, complete: bool, matches: Floats) -> tuple[str, Out
     method, fields = problem.method, problem.shape.fields
     if not complete or method.method in ("direct", "conventional"):
         name = "textbook" if method.method == "one-to-one" and problem.bound is None else method.method
-        return name, (_EM | _OTHERS)[name](problem)
+        return name, (_EM | _OTHERS)[method.method](problem)
     if not matches.any() and not method.global_m:
         raise ModelError("No labelled match is in the block, so m cannot be counted. Check the labels and the block.")
     found = estimators.counted(problem, matches)
@@ -124,13 +125,13 @@ def _fitted(problem: Problem, complete: bool, matches: Floats) -> tuple[str, Out
     return "labelled", found
 
 
-def _counted_m(fields: Sequence[coding.Coding], matches: Ints, method: Method, whole: Tally) -> Known:
+def _counted_m(fields: Sequence[coding.Coding], matches: Ints, method: Method, whole: Tally, complete: bool) -> Known:
     """ABS 3.2. As a start for EM, a few labels must not rule a level out, so the default m counts as ten pairs."""
     found = {}
     for each in fields:
         counts = each.by_state(each.counted(matches, np.ones(len(matches))))
         if counts[: each.gap].any():
-            if method.method in _EM and "m" not in each.setting.fix:
+            if method.method in _EM and not complete and "m" not in each.setting.fix:
                 counts += 10 * coding.with_agreement(np.ones(len(counts)), method.m)
             counts = np.where(counts > 0, counts, method.smoothing * coding.shares(each, whole))
             found[each.name] = dict(zip(each.states, coding.unit(counts).tolist(), strict=True))
@@ -170,7 +171,7 @@ def _check(method: Method, labelled: bool) -> None:
         and not (labelled or method.earlier),
         f'"{name}" has two classes of independent fields. Use an EM method for more': name
         in ("direct", "conventional", "moments")
-        and (method.classes > 2 or method.interactions is not None),
+        and (method.classes not in (None, 2) or method.interactions is not None),
         "starts is for the EM methods": method.starts > 1 and name not in _EM,
         "the method of moments cannot fix parameters. Use an EM method": name == "moments"
         and any(part.fix for part in (method, *method.fields)),

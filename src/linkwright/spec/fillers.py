@@ -92,7 +92,11 @@ def _stand_ins(table: Table, header: str, kind: Kind) -> list[str]:
     found = []
     for code, value, form in zip(top, values, forms, strict=True):
         count = counts[code]
-        if kind == "number" and count <= 3 * usual and f"{value[:-1]}5" in column.values:
+        if (
+            kind == "number"
+            and count <= 3 * usual
+            and column.values.str.contains(f"^{re.escape(value[:-1])}[0-6]$").any()
+        ):
             continue  # district 999, in a run of districts
         spike = count >= 20 and count > 20 * usual and len(counts) > 50 and count > 0.01 * len(column.codes)
         if form and (

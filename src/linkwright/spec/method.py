@@ -36,7 +36,7 @@ class Method(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     compare: tuple[str, ...] | None = None  # the fields that are evidence; None is all
     missing: Missing = "ignore"
     impute: float = 0.5
-    classes: int = 2
+    classes: int | None = None  # None is two, and for one-to-one a third of housemates if that changes the result
     interactions: str | None = None  # such as "independent - (a,b,c,def)", matches first
     frequency: bool = False
 

@@ -92,7 +92,8 @@ class Constraints:
         if low > min(high, most):
             reason = ", which is one match for each record of the smaller file" if most < high else ""
             raise SpecError(
-                f"{_CONTRADICT}: p must be at least {low:g} and at most {min(high, most):g}{reason}. Loosen one of them."
+                f"{_CONTRADICT}: p must be at least {low:g} and at most {min(high, most):g}{reason}. "
+                "Loosen one of them."
             )
         limits = []
         for field, m, u in zip(fields, start.m, start.u, strict=True):

@@ -31,6 +31,11 @@ class Diagnosis:
     tally: Tally
     bound: float | None
     earlier: Known
+    method: str
+
+    @property
+    def _instead(self) -> str:
+        return "" if self.method == "one-to-one" or self.bound is None else ", use the one-to-one method"
 
     @cached_property
     def _agreement(self) -> dict[Coding, tuple[float, float]]:
@@ -78,9 +83,9 @@ class Diagnosis:
         matches, pairs = self.fit.mixture.matches, self.tally.counts.sum()
         if self.bound is not None and matches > OVER_BOUND * self.bound:
             yield (
-                f"p is {matches / pairs:.3g}, above its bound of {self.bound / pairs:.3g}: that is {matches:,.0f} matches "
-                f"for {self.bound:,.0f} records. Unless the files have duplicates, the class that was found is not the "
-                "matches. Use the one-to-one method, or bound_p."
+                f"p is {matches / pairs:.3g}, above its bound of {self.bound / pairs:.3g}: that is {matches:,.0f} "
+                f"matches for {self.bound:,.0f} records. Unless the files have duplicates, the class that was found is "
+                "not the matches. Use the one-to-one method, or bound_p."
             )
 
     def _class(self) -> Iterator[str]:
@@ -91,15 +96,15 @@ class Diagnosis:
         if shared and 2 * sum(each in weak for each in person) > len(person) > 0:
             yield (
                 f"The class that was found looks like households, not people: its pairs agree on {_names(shared)}, but "
-                f"often not on {_names([each for each in person if each in weak])}. Use the one-to-one or three-class "
-                "method, start u from the block, or add fields that describe the person."
+                f"often not on {_names([each for each in person if each in weak])}. Add fields that describe "
+                f"the person, start u from the block{self._instead}, or give housemates a class of their own."
             )
         sure = [each for each, (m, _) in self._agreement.items() if m > NEAR_ONE and each not in weak]
         if sure and 2 * len(weak) > len(self._reach):
             yield (
                 f"m is near 1 only for {_names(sure)}, so the class that was found is the pairs that agree on "
-                f"{'these' if sure[1:] else 'it'}. Drop or block on one of them, give dependent fields an interaction, "
-                "or use the one-to-one method."
+                f"{'these' if sure[1:] else 'it'}. Drop or block on such a field{self._instead}, or give dependent "
+                "fields an interaction."
             )
 
     def _near_u(self) -> Iterator[str]:
@@ -109,7 +114,7 @@ class Diagnosis:
             )
             yield (
                 f"m is near u, or below it, for {listed}. Either that is no evidence and can be left out, or the class "
-                "that was found is not the matches: block more tightly, or try other starts or the one-to-one method."
+                f"that was found is not the matches: block more tightly{self._instead}, or try other starts."
             )
 
     def _level_gap(self, field: Coding) -> float:
@@ -142,8 +147,8 @@ class Diagnosis:
                 error = np.sqrt(pooled * (1 - pooled) * (1 / totals).sum())
                 if abs(m - u) > max(4 * error, 0.01, min(max(m, u), 1 - min(m, u)) / 3):
                     yield (
-                        f'Missingness is informative for "{each.name}": it is missing in {m:.1%} of matches and {u:.1%} '
-                        'of non-matches, yet a gap has weight 0. Set missing = "level" for it.'
+                        f'Missingness is informative for "{each.name}": it is missing in {m:.1%} of matches and '
+                        f'{u:.1%} of non-matches, yet a gap has weight 0. Set missing = "level" for it.'
                     )
 
     def _earlier(self) -> Iterator[str]:
@@ -152,8 +157,8 @@ class Diagnosis:
                 before = states["agree"] / max(1 - states.get("missing", 0), 1e-9)
                 if abs(m - before) > DEPARTURE:
                     yield (
-                        f'm for "{each.name}" is {m:.3f}, and was {before:.3f} in the earlier estimate. Check whether the '
-                        "field is now recorded or read differently; if not, distrust this fit."
+                        f'm for "{each.name}" is {m:.3f}, and was {before:.3f} in the earlier estimate. Check '
+                        "whether the field is now recorded or read differently; if not, distrust this fit."
                     )
 
 

@@ -34,6 +34,7 @@ class Outcome:
     held: tuple[str, ...] = ()
     tried: tuple[em.Fit, ...] = ()
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -124,8 +125,8 @@ class Problem:
         if free and (rank := determined(mixture, free, fields, self.patterns.cells.shape[1])) < len(free):
             raise ModelError(
                 f"The fields cannot identify this model: it has {len(free)} free parameters, and the patterns of "
-                f"{', '.join(each.name for each in fields)} determine only {rank}. Add fields (those of the block do not "
-                "count), use fewer classes or interactions, fix some parameters, or give labels."
+                f"{', '.join(each.name for each in fields)} determine only {rank}. Add fields (those of the block "
+                "do not count), use fewer classes or interactions, fix some parameters, or give labels."
             )
 
 
@@ -234,7 +235,7 @@ def from_files(problem: Problem) -> Outcome:
 
 
 def refinement(problem: Problem) -> Outcome:
-    """Newcombe (ABS 3.3): link with best guesses, and count m and u from the links. Labels stand for clerical review."""
+    """Newcombe (ABS 3.3): link with best guesses, and count m and u from the links. Labels stand for review."""
     found, contest, steps, previous = conventional(problem), problem.contest, [], None
     for _ in range(problem.method.rounds):
         mixture = found.fit.mixture
