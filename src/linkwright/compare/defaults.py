@@ -27,7 +27,7 @@ _LEVELS = {
     ),
     "date": (
         *("precision:month", "precision:year", "no_year:month_day", "day_month", "birthday:2", "same:year_day"),
-        *("date_typo", "same:year_month", "birthday:12", "same:month_day", "no_year:day"),
+        *("date_typo", "same:year_month", "birthday:12", "same:month_day", "no_year:day", "same_day:2"),
         *("same:year", "years:2", "years:10"),
     ),
     "amount": ("percent:1", "percent:3", "percent:6", "percent:12", "percent:25"),
@@ -87,7 +87,8 @@ def _levels(records: Records, f: int) -> Sequence[str]:
     unused = {"precision:month": (lengths != 7).all(), "precision:year": (lengths != 4).all()}
     if kind == "date":
         yearless = values.str.starts_with(NO_YEAR).any()
-        unused |= {"no_year:month_day": not yearless, "no_year:day": not yearless, "birthday:12": yearless}
+        unused |= {"no_year:month_day": not yearless, "no_year:day": not yearless}
+        unused |= {"birthday:12": yearless, "same:year": yearless}  # a field has room for 13 levels
     if kind.endswith("name") and not values.str.contains(" ", literal=True).any():
         unused |= {"words": True, "overlap:0.3": True}
     return [level for level in _LEVELS[kind] if not unused.get(level)]

@@ -229,6 +229,16 @@ def birthday(s: Sketches, years: str) -> Test:
 
 
 @level
+def same_day(s: Sketches, years: str) -> Test:
+    """The same day of the month, at most this many years apart."""
+
+    def numbers() -> Floats:
+        return s.date_part(0, 4) + 100_000 * s.date_part(8, 2)
+
+    return _between(f"same day, within {years} years", s, "days of the month", numbers, -int(years), int(years))
+
+
+@level
 def percent(s: Sketches, difference: str) -> Test:
     """The smaller number falls short of the larger by at most this percentage of it."""
 

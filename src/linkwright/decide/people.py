@@ -98,7 +98,9 @@ def match(edges: Edges, a: People, b: People, evidence: Evidence, matches: float
     log_odds[which] = edges.log_odds
     several = np.flatnonzero(pairs > 1)
     log_odds[several] = evidence.log_odds(x, y, g[several], h[several])
-    scarcity = log_scarcity(*sizes, min(matches, probability(log_odds).sum(), 0.999 * min(sizes)))
+    likely = probability(edges.log_odds)
+    for_each_row = (likely / np.bincount(which)[which]).sum() / max(likely.sum(), 1e-9)
+    scarcity = log_scarcity(*sizes, min(matches * for_each_row, 0.999 * min(sizes)))
     chance = probabilities(g, h, log_odds + scarcity)
     short = np.flatnonzero((chance > 0.1) & (np.bincount(which, minlength=len(keys)) < pairs))
     i, j, k = crossed(x, y, g[short], h[short])

@@ -21,6 +21,7 @@ MATCHES, STAYERS, MOVERS = "matches", "matches who stayed", "matches who moved"
 
 _CLOSE, _AGREES = 2, 3  # with MISSING and DISAGREE, the states of a field that another is given
 _KEPT = ("given_name", "surname", "full_name", "date")  # a person keeps these
+_OF_PEOPLE = (*_KEPT, "middle_name", "year", "sex", "email")
 _OWN = ("given_name", "middle_name", "full_name", "date", "year", "code")  # and housemates seldom share these
 MOST_DISAGREEMENT = 0.4
 STAYERS_DISAGREEMENT = 0.03  # on the finest place field; any more would let housemates live apart
@@ -44,10 +45,12 @@ def start(
 
     same = tuple(added(each.matches()) for each in tables)
     place = [field.role == "place" for field in fields]
-    if all(place) or not any(place):
+    # Two businesses of one name in different places are a chain more often than a move.
+    if all(place) or not any(place) or not any(field.kind in _OF_PEOPLE for field in fields):
         return Mixture((*alone.classes, Class(MATCHES, True, matches, same)), tuple(factors))
+    finest = min((priors[f] for f in np.flatnonzero(place)), key=lambda each: each.agreement)
     home = tuple(
-        added(tables[f].housemates(factors[f].log_table)) if field.role == "person" else same[f]
+        added(tables[f].housemates(factors[f].log_table, finest)) if field.role == "person" else same[f]
         for f, field in enumerate(fields)
     )
     moved = tuple(added(tables[f].movers()) if place[f] else same[f] for f in range(len(fields)))
@@ -127,18 +130,18 @@ class _Tables:
             np.zeros(self.shape)
         )
 
-    def strangers(self) -> CellFactor:
+    def _sampled(self, share: Floats | float) -> Floats:
+        """The pairs that a sampled one stands for, if it agrees on a value that this share of the records hold."""
         sampled = self.background
+        return np.minimum(np.maximum(sampled.fine * share, sampled.finest), sampled.coarse)
 
-        def agreeing(share: Floats | float) -> Floats:
-            return np.minimum(np.maximum(sampled.fine * share, sampled.finest), sampled.coarse)
-
-        resolution = np.full((len(self.contexts), len(self.level), BINS), sampled.coarse)
+    def strangers(self) -> CellFactor:
+        resolution = np.full((len(self.contexts), len(self.level), BINS), self.background.coarse)
         share = np.exp2(-self.lowest - np.arange(BINS)) if self.field.frequency else self.prior.agreement
-        resolution[:, EXACT - 1] = agreeing(share)
+        resolution[:, EXACT - 1] = self._sampled(share)
         for states, parent in zip(self.contexts.T, self.parents, strict=True):
             exact = states == _AGREES
-            resolution[exact] = np.minimum(resolution[exact], agreeing(parent.agreement))
+            resolution[exact] = np.minimum(resolution[exact], self._sampled(parent.agreement))
         return self._factor(self.prior.u, self.prior.u_spread, np.maximum(resolution, 1))
 
     def matches(self) -> CellFactor:
@@ -160,13 +163,16 @@ class _Tables:
         near = 0.5 if self.prior.agreement > 0.005 else 0.002
         return self._factor(near * self.prior.m + (1 - near) * self.prior.u, self.prior.m_spread)
 
-    def housemates(self, strangers: Floats) -> CellFactor:
+    def housemates(self, strangers: Floats, home: Prior) -> CellFactor:
+        """Housemates who are not kept as edges are seen through the pairs sampled for agreeing on their `home`."""
         limit = None
         if self.field.kind in _OWN:
             among = self.level == EXACT if self.field.kind == "full_name" else self.prior.close
             chance = float(self.prior.u[among].sum())
             limit = Limit(among, chance + MOST_SHARED * (1 - chance), (self.contexts <= DISAGREE).all(axis=1))
-        factor = self._factor(0.02 * self.prior.m + 0.98 * self.prior.u, self.prior.m_spread, limit=limit)
+        resolution = np.where(self.level == EXACT, 1, max(float(self._sampled(home.agreement)), 1))[None, :, None]
+        factor = replace(self._factor(self.prior.u, self.prior.u_spread, resolution, limit), sharing=self.prior)
+        factor = factor.refit(np.zeros(self.shape))
         return replace(factor, log_table=np.logaddexp(strangers + np.log(0.5), factor.log_table + np.log(0.5)))
 
 

@@ -99,8 +99,11 @@ def fit(
             matches += np.bincount(rivals.pattern, linked, len(entries))
         others = np.maximum(open_pairs - matches, 0) + patterns.non_matches
         matches += patterns.matches
+        unseen_before = unseen
         if patterns.unseen is not None:
             lost = patterns.unseen * matches.sum()
+            if rivals:  # they need records that have no other match
+                lost *= min(max(min(rivals.size_a, rivals.size_b) - matches.sum(), 0) / max(lost.sum(), 1e-9), 1)
             matches, unseen = matches + lost, float(lost.sum())
 
         mass = np.empty_like(log_joint)
@@ -117,7 +120,8 @@ def fit(
         previous, mixture = mixture, Mixture(mixture.classes, factors).resized(mass.sum(axis=1))
         if constrain:
             mixture = constrain(mixture, counts)
-        trace.append(Step(float(log_likelihood), mixture.matches, distance(previous, mixture, counts)))
+        change = max(distance(previous, mixture, counts), abs(unseen - unseen_before) / (unseen + 200) / 50)
+        trace.append(Step(float(log_likelihood), mixture.matches, change))
         if trace[-1].change < tolerance:
             break
     return Fit(mixture, trace[-1].change < tolerance, tuple(trace), mass, unseen)

@@ -6,6 +6,7 @@ import numpy as np
 
 from linkwright.arrays import Flags, Floats
 from linkwright.compare.cells import BINS, DISAGREE, EXACT, Axis
+from linkwright.model.priors import Prior
 
 LEVEL_STRENGTH, SPREAD_STRENGTH = 4.0, 12.0
 
@@ -48,7 +49,8 @@ class CellFactor:
 
     `levels` [levels] and `spread` [levels, bins] are the priors; here and below, levels count from DISAGREE.
     `resolution` [contexts, levels, bins] is how many pairs one observation stands for, 1 unless they are sampled.
-    `support` is under 1 when a defining limit binds: the share of the pairs seen that could be kept within it.
+    With `sharing`, the prior is the strangers' table, but for a fitted share of the pairs, such as twins, who have
+    one true value and so look like matches. `support` is under 1 when a defining limit binds: the share of the pairs seen that could be kept within it.
     """
 
     axes: tuple[Axis, ...]
@@ -58,13 +60,18 @@ class CellFactor:
     resolution: Floats
     limit: Limit | None = None
     order: Order | None = None
+    sharing: Prior | None = None
     support: float = 1.0
 
     def refit(self, counts: Floats) -> "CellFactor":
         """Shrink the whole field toward the priors, and each context toward the whole field."""
         seen = counts.reshape(-1, len(self.levels) + 1, BINS)[:, 1:]
-        levels, spread = self._estimate(seen.sum(axis=0)[None], self.levels, self.spread, self.resolution[:1])
+        prior = _shared(self.sharing, seen) if self.sharing else (self.levels, self.spread)
+        levels, spread = self._estimate(seen.sum(axis=0)[None], *prior, self.resolution[:1])
         support = 1.0
+        if self.sharing:  # they agree at least as often as strangers
+            levels[:, EXACT - 1] = np.maximum(levels[:, EXACT - 1], self.sharing.agreement)
+            levels /= levels.sum()
         if self.limit and self.limit.defining:
             support = min(float(levels[0, ~self.limit.among].sum()) / (1 - self.limit.most), 1)
         if len(seen) > 1:
@@ -81,8 +88,15 @@ class CellFactor:
 
     @staticmethod
     def _estimate(seen: Floats, levels: Floats, spread: Floats, resolution: Floats) -> tuple[Floats, Floats]:
-        by_level = credible(seen.sum(axis=2), levels, LEVEL_STRENGTH * (resolution * spread).sum(axis=2))
+        by_level = credible(seen.sum(axis=2), levels, 1 + LEVEL_STRENGTH * ((resolution - 1) * spread).sum(axis=2))
         return by_level, credible(seen, spread, SPREAD_STRENGTH * resolution)
+
+
+def _shared(prior: Prior, seen: Floats) -> tuple[Floats, Floats]:
+    beyond_chance = seen[:, EXACT - 1].sum() - prior.agreement * seen.sum()
+    share = np.clip((beyond_chance / prior.m[EXACT - 1] + 2) / (seen.sum() + 100), 1e-3, 0.5)
+    cells = share * prior.m[:, None] * prior.m_spread + (1 - share) * prior.u[:, None] * prior.u_spread
+    return cells.sum(axis=1), cells / cells.sum(axis=1, keepdims=True)
 
 
 def credible(counts: Floats, prior: Floats, strength: Floats | float) -> Floats:

@@ -224,5 +224,6 @@ class Trial:
         mixture = fitted.mixture.resized(fitted.mixture.sizes * growth).frozen()
         agreement = self._agreement(fitted.mixture, final.edges)
         unseen = mixture.matches * float(agreement.simulated.shares[agreement.lost(final.rules, final.floor)].sum())
+        unseen = min(unseen, max(min(self.room) - fitted.mass[mixture.is_match].sum() + fitted.unseen, 0) * growth)
         trace = tuple(replace(step, matches=step.matches * growth) for step in fitted.trace)
-        return Model(fields, mixture, final.rules, final.floor, unseen, fitted.converged, trace, self.job.digest)
+        return Model(fields, mixture, final.rules, final.floor, float(unseen), fitted.converged, trace, self.job.digest)
