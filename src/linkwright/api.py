@@ -11,7 +11,7 @@ from linkwright.errors import InputError
 from linkwright.model.saved import Model
 from linkwright.model.weights import weights
 from linkwright.records.write import write
-from linkwright.run import folder
+from linkwright.run import drift, folder, manifest
 from linkwright.run.clusters import clusters
 from linkwright.run.decision import Settings, decided, violations, with_settings
 from linkwright.run.evaluate import evaluate
@@ -19,7 +19,7 @@ from linkwright.run.explain import Explanation, explain
 from linkwright.run.export import exported
 from linkwright.run.inputs import Options, SpecSource, prepare, spec_of
 from linkwright.run.job import ModelSource, model_of
-from linkwright.run.linkage import LINK, POSSIBLE, Linkage
+from linkwright.run.linkage import LINK, POSSIBLE, Linkage, unreviewed
 from linkwright.run.match_update import merged
 from linkwright.run.summary import summary
 from linkwright.spec.types import Spec
@@ -81,7 +81,13 @@ class Run:
         """The same pairs under another decision: the [decision] and [[rules]] of `spec`, or else this run's, with
         `settings` changed. `reset` starts from the default decision. Nothing is compared again."""
         stated = self.spec if spec is None else spec_of(spec)
-        return Run(decided(self.linkage, with_settings(stated, reset=reset, **settings)))
+        found = decided(unreviewed(self.linkage), with_settings(stated, reset=reset, **settings))
+        if "review" in self.linkage.facts and found.kept.folder:
+            from linkwright.run.log import Log
+            from linkwright.run.reviews import with_log
+
+            found = with_log(found, Log(found.kept.folder.parent))
+        return Run(found)
 
     def explain(self, id_a: object, id_b: object) -> Explanation:
         """Why this pair scored as it did, or why it was never compared."""
@@ -126,6 +132,8 @@ def link(
     max_false_rate: float | None = None,
     max_missed_rate: float | None = None,
     linked: Any = None,
+    operator: str | None = None,
+    note: str | None = None,
     threads: int | None = None,
     progress: Listener | None = None,
     **options: Unpack[Options],
@@ -133,7 +141,8 @@ def link(
     """Find the records of `a` and `b` that are one entity. Each is a path, or a pandas, Polars, Arrow or DuckDB table.
 
     `model` reuses a fit. The two rates bound the errors, and leave what is in doubt in `possible`. `linked` is a
-    table of the id_a and id_b that are already linked, whose records take no part. For the other options see `Options`.
+    table of the id_a and id_b that are already linked, whose records take no part. `operator` and `note` go into the
+    manifest. For the other options see `Options`.
     """
     from linkwright.run.procedure import link_as_stated
 
@@ -143,9 +152,9 @@ def link(
     with working(threads, progress):
         saved = model_of(model)
         inputs = prepare([a, b], **options)
-        return Run(
-            link_as_stated(inputs, saved, linked, max_false_rate=max_false_rate, max_missed_rate=max_missed_rate)
-        )
+        about = manifest.described([a, b], inputs.tables)
+        found = link_as_stated(inputs, saved, linked, max_false_rate=max_false_rate, max_missed_rate=max_missed_rate)
+        return Run(manifest.begun(drift.checked(found) if saved else found, inputs, about, operator, note))
 
 
 def dedupe(
@@ -153,6 +162,8 @@ def dedupe(
     clustering: str | None = None,
     threshold: float | None = None,
     model: ModelSource = None,
+    operator: str | None = None,
+    note: str | None = None,
     threads: int | None = None,
     progress: Listener | None = None,
     **options: Unpack[Options],
@@ -169,7 +180,9 @@ def dedupe(
         raise InputError("dedupe needs at least one file or table.")
     with working(threads, progress):
         saved, options["spec"] = model_of(model), with_clustering(options.get("spec"), clustering, threshold)
-        return Run(decided(dedupe(prepare(tables, **options), saved)))
+        inputs = prepare(tables, **options)
+        about, found = manifest.described(tables, inputs.tables), decided(dedupe(inputs, saved))
+        return Run(manifest.begun(drift.checked(found) if saved else found, inputs, about, operator, note))
 
 
 def load(path: str | PathLike[str]) -> Run:

@@ -137,3 +137,12 @@ def test_vetoes_and_bounds_hold_in_a_deduplication(files):
     assert tight.summary["estimated_false_links"] <= 1e-4 * tight.summary["links"] + 0.005
     assert ids(plain.links) - ids(tight.links) == ids(tight.possible) != set()
     assert plain.decide(upper=30).links.height < plain.links.height
+
+
+def test_review_decisions_outlast_new_thresholds(run, tmp_path):
+    surest = run.links.sort("weight").row(-1)[:2]
+    review = lw.Review(run.decide().save(tmp_path / "run"), reviewer="R")
+    review.decide(*surest, "non-match")
+    review.apply()
+    expected = ids(run.decide(upper=20).links) - {surest}
+    assert ids(lw.load(tmp_path / "run").decide(upper=20).links) == expected

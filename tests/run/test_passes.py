@@ -106,16 +106,18 @@ def test_interpolated_and_conventional_frequency_weights_by_hand(tmp_path):
     (tmp_path / "names.csv").write_text("name,people\nAnn,10\nBo,90\n")
     a = pl.DataFrame({"first": ["Ann", "Bo"], "last": ["MacLean", "Brown"], "born": [1950, 1980]})
     b = a.with_columns(last=pl.Series(["Maclaine", "Brown"]), born=pl.Series([1951, 1980]))
+    table = f"{{ path = '{tmp_path}/names.csv', column = 'name', count = 'people' }}"
     spec = f"""
     fields = [
-        {{ name = "first", kind = "given_name" }}, {{ name = "last", kind = "surname" }}, {{ name = "born", kind = "year" }},
+        {{ name = "first", kind = "given_name" }}, {{ name = "last", kind = "surname" }},
+        {{ name = "born", kind = "year" }},
     ]
     [[passes]]
     blocking = []
     decision = {{ upper = -20 }}
-    model = {{ method = "conventional", m = 0.9, fields = [{{ name = "last", u = 0.1 }}, {{ name = "born", u = 0.1 }}] }}
+    model = {{ method = "conventional", fields = [{{ name = "last", u = 0.1 }}, {{ name = "born", u = 0.1 }}] }}
     compare = [
-        {{ field = "first", levels = [], frequencies = {{ path = '{tmp_path}/names.csv', column = "name", count = "people" }} }},
+        {{ field = "first", levels = [], frequencies = {table} }},
         {{ field = "last", interpolate = "jaro_winkler:0.8", frequencies = true }},
         {{ field = "born", interpolate = "within:4" }},
     ]

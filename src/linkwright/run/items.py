@@ -1,6 +1,6 @@
 """How a pass compares each field: its levels, or an interpolation, and its conventional frequency weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ from linkwright.spec.values import DATES, canonical, standardised, written_kind
 from linkwright.work import spread
 
 _STRETCH = 1 << 14  # rows that stay in the processor's cache
-_STRINGS = {
+_STRINGS: dict[str, Callable[..., float]] = {
     "jaro_winkler": distance.JaroWinkler.similarity,
     "jaro": distance.Jaro.similarity,
     "similar": distance.OSA.normalized_similarity,
