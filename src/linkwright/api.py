@@ -1,5 +1,6 @@
 """The functions and the Run that `import linkwright` offers."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -110,6 +111,17 @@ class Run:
         if path is not None:
             write(frame, Path(path))
         return frame
+
+    def report(self, path: str | PathLike[str], *, truth: Any = None, by: Sequence[str] | str = ()) -> Path:
+        """Write a self-contained HTML report that shows no individual. `by` names the columns for link rates."""
+        from linkwright.report.page import write_report
+
+        return write_report(self.linkage, path, truth, by)
+
+    def _repr_html_(self) -> str:
+        from linkwright.report.notebook import run_html
+
+        return run_html(self.linkage)
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Decisions of an earlier review in that folder are applied, there and to this run."""

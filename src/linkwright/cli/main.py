@@ -20,6 +20,7 @@ COMMANDS = {
     "explain": "results",
     "evaluate": "results",
     "review": "review",
+    "report": "report",
     "table1": "study",
     "table2": "study",
     "export": "results",

@@ -33,6 +33,7 @@ from linkwright.work import working
 @click.option("--import", "files", multiple=True, metavar="FILE", help="Record the decisions in an exported file.")
 @click.option("--refit", is_flag=True, help="Fit the model again, with the verdicts as labels.")
 @click.option("--labels", metavar="FILE", help="Write the verdicts as id_a, id_b and match.")
+@click.option("--sample", metavar="FILE", help="Write the audit's verdicts and weights, for table1 and table2.")
 @click.option("--log", metavar="FILE", help="Write every entry of the log.")
 @click.option("--erase-notes", is_flag=True, help="Erase all reviewers' notes.")
 @click.option("--status", is_flag=True, help="Apply the decisions, and print the results.")
@@ -43,7 +44,7 @@ def review(run: str, reviewer: str | None, opinions: int, port: int, no_browser:
         click.echo(
             f"The audit has {session.audit(asked['audit'], margin=asked['margin'], seed=asked['seed']):,} pairs."
         )
-    if any(asked[name] for name in ("export", "files", "refit", "labels", "log", "erase_notes", "status")):
+    if any(asked[name] for name in ("export", "files", "refit", "labels", "sample", "log", "erase_notes", "status")):
         _offline(session, asked)
     else:
         session.serve(
@@ -73,7 +74,7 @@ def _offline(session: "lw.Review", asked: dict[str, Any]) -> None:
             session.refit()
     if file := asked["export"]:
         click.echo(printable(f"{file}: {session.export(file, asked['queue'], limit=asked['limit']):,} pairs"))
-    for name in ("labels", "log"):
+    for name in ("labels", "sample", "log"):
         if asked[name]:
             write(frame := getattr(session, name), asked[name])
             click.echo(printable(f"{asked[name]}: {frame.height:,} rows"))

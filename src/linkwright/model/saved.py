@@ -52,6 +52,11 @@ class Model:
     method: str | None = None  # one of the papers', whose classes are conditional on the rules
     outside: float = 0.0  # for such a model, the matches outside the rules, which no class counts
 
+    def _repr_html_(self) -> str:
+        from linkwright.report.notebook import model_html
+
+        return model_html(self)
+
     def dumps(self) -> bytes:
         factors = [
             _Table(

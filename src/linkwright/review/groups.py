@@ -8,7 +8,8 @@ import numpy as np
 from linkwright.arrays import Flags, Floats, Ints
 from linkwright.compare.cells import BINS, PARTIAL
 
-STATES = ("missing", "differs", "agrees", "is close")  # indexed by level, with all the partial levels as one
+STATES = ("is missing", "differs", "agrees", "is close")  # indexed by level, with all the partial levels as one
+_NOT = ("is present", "does not differ", "does not agree", "is not a near miss")
 MOST = 10
 SAMPLE = 20
 _SPLIT_ANYWAY = 0.01  # the model may be wrong, so a large group is split even where its parts score alike
@@ -55,7 +56,8 @@ def _best_split(states: Ints, probability: Floats) -> tuple[float, int, int]:
 def _pattern(lead: str, names: Sequence[str], states: Ints, fields: tuple[int, ...]) -> str:
     words = [lead] if lead else []
     for field in dict.fromkeys(fields):
-        present = [STATES[state] for state in (2, 3, 1, 0) if (states[:, field] == state).any()]
-        said = "does not agree" if len(present) == 3 and "agrees" not in present else " or ".join(present)
-        words.append(f"{names[field]} {said.replace('missing', 'is missing')}")
+        present = {state for state in range(len(STATES)) if (states[:, field] == state).any()}
+        said = [STATES[state] for state in (2, 3, 1, 0) if state in present]
+        if len(present) < len(STATES):
+            words.append(f"{names[field]} {' or '.join(said) if len(said) < 3 else _NOT[6 - sum(present)]}")
     return "; ".join(words) or "any pattern"

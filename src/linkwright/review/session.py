@@ -119,6 +119,19 @@ class Review:
             match=pl.Series([int(each == MATCH) for each in sure.values()], dtype=pl.Int8)
         )
 
+    @property
+    def sample(self) -> pl.DataFrame:
+        """The audit's verdicts as id_a, id_b, match and stands_for: the labels that the paper's tables take."""
+        self.desk.ledger.refresh()
+        audit = self.desk.queues.audit
+        rows = audit.labelled(audit.answers(self.desk.ledger))
+        judged = pl.DataFrame(
+            [(int(match), weight) for _, match, weight in rows],
+            {"match": pl.Int8, "stands_for": pl.Float64},
+            orient="row",
+        )
+        return self._ids([pair for pair, _, _ in rows]).hstack(judged)
+
     def export(self, path: str | PathLike[str], queue: str = POSSIBLE_QUEUE, *, limit: int | None = None) -> int:
         """Write what is left of a queue as .xlsx or .csv, to fill in offline. Returns the number of pairs."""
         from linkwright.review.workbook import send

@@ -1,5 +1,7 @@
 """A pair as a reviewer sees it: the two records, their differences, their rivals and the evidence."""
 
+import re
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
@@ -73,18 +75,23 @@ def differs(x: Value, y: Value) -> bool:
 
 
 def marked(x: Value, y: Value) -> tuple[Marked, Marked]:
-    """Each text in pieces, with whether the other text lacks the piece. Unlike texts are marked whole."""
-    if not differs(x, y):
-        return [(x.text, False)], [(y.text, False)]
-    if max(len(x.text), len(y.text)) <= _LONGEST_MARKED:
-        matcher = SequenceMatcher(None, [c.lower() for c in x.text], [c.lower() for c in y.text], autojunk=False)
-        if matcher.ratio() >= 0.6:
-            steps = matcher.get_opcodes()
-            return (
-                [(x.text[i:j], tag != "equal") for tag, i, j, _, _ in steps if j > i],
-                [(y.text[i:j], tag != "equal") for tag, _, _, i, j in steps if j > i],
-            )
-    return [(x.text, True)], [(y.text, True)]
+    """Each text in pieces, with whether the other text lacks the piece: letters in like words, or else whole words."""
+    if not differs(x, y) or max(len(x.text), len(y.text)) > _LONGEST_MARKED:
+        return [(x.text, differs(x, y))], [(y.text, differs(x, y))]
+    left: Marked = []
+    right: Marked = []
+    for a, b, same in _aligned(*(re.findall(r"\s+|\S+", each.text) for each in (x, y))):
+        letters = [(a, b, True)] if same else _aligned(a, b)
+        alike = 2 * sum(len(piece) for piece, _, equal in letters if equal) >= 0.6 * (len(a) + len(b))
+        for first, second, equal in letters if alike else [(a, b, False)]:
+            left += [(first, not equal)] * bool(first)
+            right += [(second, not equal)] * bool(second)
+    return left, right
+
+
+def _aligned(a: Sequence[str], b: Sequence[str]) -> list[tuple[str, str, bool]]:
+    steps = SequenceMatcher(None, [each.lower() for each in a], [each.lower() for each in b], False).get_opcodes()
+    return [("".join(a[i:j]), "".join(b[k:m]), tag == "equal") for tag, i, j, k, m in steps]
 
 
 def _rivals(linkage: Linkage, pair: Pair, blind: bool) -> tuple[pl.DataFrame, int]:

@@ -13,7 +13,6 @@ import polars as pl
 from linkwright.arrays import Floats, Ints
 from linkwright.compare.cells import mixed
 from linkwright.quality.audit import BANDS, SIDES, Design, Interval, band, total
-from linkwright.quality.tables import Verdicts
 from linkwright.run.ledger import AUDIT, Ledger, Pair
 from linkwright.run.linkage import LINK, Linkage
 from linkwright.run.log import MATCH, NON_MATCH
@@ -105,13 +104,11 @@ class Audit:
             for size in sizes
         ]
 
-    def verdicts(self, answers: list[str | None]) -> Verdicts:
-        """For all the run's pairs, as the paper's tables take them."""
-        match, stands_for = np.zeros(self.linkage.pairs.height, bool), np.zeros(self.linkage.pairs.height)
-        judged = self.drawn[np.array([each in (MATCH, NON_MATCH) for each in answers], bool)]
-        match[self.drawn] = [each == MATCH for each in answers]
-        stands_for[judged] = (self.design.size / np.maximum(self.counts(answers)[0], 1))[self.design.stratum[judged]]
-        return Verdicts(match, stands_for)
+    def labelled(self, answers: list[str | None]) -> list[tuple[Pair, bool, float]]:
+        """Each pair that was judged, whether it is a match, and how many pairs it stands for."""
+        stands_for = (self.design.size / np.maximum(self.counts(answers)[0], 1))[self.design.stratum[self.drawn]]
+        judged = zip(self.pairs, answers, stands_for.tolist(), strict=True)
+        return [(pair, verdict == MATCH, weight) for pair, verdict, weight in judged if verdict in (MATCH, NON_MATCH)]
 
     def described(self, answers: list[str | None], shifts: Mapping[str, tuple[float, float]]) -> dict[str, Any]:
         """`shifts` are what review has since added to each count, and the margin of that."""
@@ -128,6 +125,7 @@ class Audit:
             {"decision": "link" if h < BANDS else "non-link", "probability": band(h), "pairs": int(design.size[h])}
             | {"reviewed": int(seen[h]), "errors": int(wrong[h]), "unsure": int(unsure[h])}
             | {"model": round(float(design.expected[h]), 1)}
+            | rounded(total(*(each[h : h + 1] for each in (design.size, seen, wrong, unsure))))
             for h in (*range(BANDS), *reversed(range(BANDS, 2 * BANDS)))
             if design.size[h]
         ]

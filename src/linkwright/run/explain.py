@@ -11,7 +11,7 @@ from linkwright.block.keys import Blocker
 from linkwright.block.scan import rule_text
 from linkwright.compare.cells import BINS, EXACT, MISSING
 from linkwright.errors import InputError
-from linkwright.model import default
+from linkwright.model import default, households
 from linkwright.model.mixture import probability
 from linkwright.model.weights import BITS, terms
 from linkwright.run.linkage import BEFORE, NO_RULE, Linkage
@@ -65,6 +65,11 @@ class Explanation:
 
     __repr__ = __str__
 
+    def _repr_html_(self) -> str:
+        from linkwright.report.notebook import explanation_html
+
+        return explanation_html(self)
+
 
 def explain(linkage: Linkage, id_a: object, id_b: object) -> Explanation:
     """In a dedupe of several files, an id that more than one holds is written "FILE:ID"."""
@@ -117,9 +122,10 @@ def explain_rows(linkage: Linkage, a: int, b: int) -> Explanation:
         )
         listed.append(Term("classes", reason, weight - float(bits.sum())))
     if abs(pair.get("weight", weight) - weight) > 1e-6:
-        listed.append(
-            Term("context", linkage.facts.get("context", "evidence beyond these two rows"), pair["weight"] - weight)
-        )
+        name, detail = "context", linkage.facts.get("context", "evidence beyond these two rows")
+        if pair.get("_household"):
+            name, detail = "household", households.STATES[pair["_household"]]
+        listed.append(Term(name, detail, pair["weight"] - weight))
         weight = pair["weight"]
     log2_odds = prior + weight
     if pair:

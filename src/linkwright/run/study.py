@@ -17,13 +17,15 @@ from linkwright.run import folder
 from linkwright.run.conditions import pair_keys
 from linkwright.run.evaluate import entities, evaluate
 from linkwright.run.labels import read_labels
-from linkwright.run.linkage import LINK, POSSIBLE, Linkage
+from linkwright.run.linkage import LINK, POSSIBLE, Linkage, unreviewed
 from linkwright.run.nodes import Nodes, largest
 from linkwright.run.summary import summary
 
 
 def table_1(linkage: Linkage, truth: Any = None, labels: Any = None) -> pl.DataFrame:
-    """With `truth`, false links and false non-links are counted. With `labels`, false links are estimated from them."""
+    """With `truth`, false links and false non-links are counted. With `labels`, false links are estimated from them,
+    for the run before review, which has removed the very false links that the sample found."""
+    linkage = linkage if labels is None else unreviewed(linkage)
     links, sizes, stated = linkage.pairs.filter(pl.col("status") == LINK), linkage.kept.sizes, summary(linkage)
     steps = [
         Step(
@@ -59,7 +61,7 @@ def table_2(
         raise SpecError(f"top lists {min(top or ())}. Give numbers of pairs, from 1.")
     weightings = {}
     for name, run in runs.items():
-        linkage = folder.load(run) if isinstance(run, str | PathLike) else run.linkage
+        linkage = unreviewed(folder.load(run) if isinstance(run, str | PathLike) else run.linkage)
         if linkage.task != "link":
             raise RunError(f"{name} is a deduplication, and table 2 is for one-to-one links between two files.")
         pairs, own = linkage.pairs, len(linkage.spec.passes) == 1

@@ -66,7 +66,7 @@ function pairTable({ records, lines, evidence, model }) {
   const names = records.map(({ id, source }) => el("th", el("b", id), source.split(/[\\/]/).at(-1)));
   return el(
     model ? "table.pair" : "table.pair.blind",
-    el("colgroup", el("col.name"), el("col"), el("col"), model && [el("col"), el("col.bits"), el("col.fall")]),
+    el("colgroup", el("col.name"), el("col.value"), el("col.value"), model && [el("col"), el("col.bits"), el("col.fall")]),
     el("thead", el("tr", el("th"), names, model && [el("th", "comparison"), el("th.number", "bits"), fall.head])),
     el("tbody", rows),
   );
@@ -104,9 +104,9 @@ function groupsCard(groups, open) {
     group.pattern,
     count(group.pairs),
     group.probability.toFixed(2),
-    [bar(group.reviewed, group.sample), `${group.reviewed} of ${group.sample}`],
+    el("span.whole", bar(group.reviewed, group.sample), `${group.reviewed} of ${group.sample}`),
     group.reviewed ? group.matches : "",
-    outcome(group) && [el("b", outcome(group)), el("small", ", " + groupErrors(group, group.verdict))],
+    outcome(group) && [el("b", outcome(group)), el("div.soft.whole", groupErrors(group, group.verdict))],
     button(group.verdict ? "Change" : group.reviewed < group.sample ? "Review sample" : "Decide", () => open(at + 1)),
   ]);
   const headings = ["group", "agreement pattern", ">pairs", ">mean probability", "sample read", ">matches", "decided as", ">"];
@@ -136,19 +136,19 @@ function auditCards(audit, results) {
     name, count(x.model), el("b", count(x.estimate)), interval(x), count(x.after_review.estimate), interval(x.after_review),
   ];
   const strata = audit.strata.map((each) => [
-    each.decision, each.probability, count(each.pairs), each.reviewed, each.errors, count(each.model, 1),
+    each.decision, each.probability, count(each.pairs), each.reviewed, each.errors, count(each.model, 1), count(each.estimate), interval(each),
   ]);
   const totals = el(
     "section",
     el("h2", "Audit", el("small", `${count(audit.reviewed)} of ${count(audit.size)} pairs read, ${audit.unsure} of them unsure`)),
     table(
-      ["", ">model", ">audit", ">95% interval", ">left after review", ">95% interval"],
+      ["", ">model, before review", ">audit", ">95% interval", ">left after review", ">95% interval"],
       [row("False links", audit.false_links), row("Missed links among the pairs kept", audit.missed_links)],
     ),
     el("p.soft", `No sample of candidates can see a match that was never compared or kept. The model expects ${count(results.estimated_never_compared)} of those.`),
   );
-  const headings = ["decision", "probability", ">pairs", ">read", ">errors found", ">model's errors, in all"];
-  return [totals, el("section", el("h2", "Strata"), table(headings, strata))];
+  const headings = ["decision", "probability", ">pairs", ">read", ">wrong", ">model", ">audit", ">95% interval"];
+  return [totals, el("section", el("h2", "Errors in each stratum"), table(headings, strata))];
 }
 
 function resultsCards(results) {
@@ -171,8 +171,8 @@ function resultsCards(results) {
     : [null, el("section", el("h2", "Audit"), el("p", "Review the audit queue to measure the errors without relying on the model."))];
   const sizes = el(
     "section",
-    el("h2", "Margin to expect from an audit"),
-    table([">pairs read", ">false links", ">missed links"], results.sizes.map((x) => [count(x.size), "± " + count(x.false_links), "± " + count(x.missed_links)])),
+    el("h2", "Margin to expect from an audit", el("small", "half the interval's width")),
+    table([">pairs read", ">false links", ">missed links"], results.sizes.map((x) => [count(x.size), count(x.false_links), count(x.missed_links)])),
     el("p.soft", "Start with --audit N or --margin M to change the size. Verdicts already given still count."),
   );
   const groups = review.groups.map((each) => [

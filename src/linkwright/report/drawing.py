@@ -1,0 +1,92 @@
+"""Matplotlib set up for the report, and figures as SVG to put inline. It touches no global setting."""
+
+import io
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+Arguments = ParamSpec("Arguments")
+BLUE, ORANGE, GREY, AMBER, INK = "#1f6fb2", "#c8551b", "#9aa5b1", "#e6a92e", "#1c2530"
+WIDTH = 9.6  # inches
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "linkwright",
+    "text.parse_math": False,  # users' headers may hold dollar signs
+    "text.usetex": False,
+    "font.size": 9.5,
+    "text.color": INK,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": "#46525f",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#eaedf1",
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": "#46525f",
+    "ytick.labelcolor": "#46525f",
+    "xtick.minor.size": 0,
+    "ytick.minor.size": 0,
+    "legend.frameon": False,
+    "lines.markersize": 5,
+}
+
+
+def chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Markup]:
+    @wraps(draw)
+    def drawn(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Markup:
+        text = io.StringIO()
+        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
+            draw(*args, **kwargs).savefig(
+                text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            )
+        return Markup(f"<svg{text.getvalue().partition('<svg')[2]}")
+
+    return drawn
+
+
+def panels(height: float, columns: int = 1, **settings: Any) -> tuple[Figure, Any]:
+    figure = Figure((WIDTH, height), layout="constrained")
+    return figure, figure.subplots(1, columns, squeeze=False, **settings)[0]
+
+
+def counts(axis: Any) -> None:
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def percents(axis: Any) -> None:
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.5g}%"))
+
+
+def rows(axes: Any, groups: list[str], labels: list[str]) -> None:
+    """Name a row for each label, from the top, with each group's name at its first row and every other group shaded."""
+    starts = [at for at, group in enumerate(groups) if not at or group != groups[at - 1]]
+    first = axes[0]
+    first.set_yticks(range(len(labels)), [_short(label, 38) for label in labels])
+    first.set_ylim(len(labels) - 0.5, -0.5)
+    beside = first.secondary_yaxis("left")
+    beside.set_yticks(starts, [_short(groups[at], 22) for at in starts], weight="bold", color=INK)
+    beside.tick_params(length=0, pad=12 + 5.4 * min(max(map(len, labels)), 38))
+    beside.spines["left"].set_visible(False)
+    for each in axes:
+        each.grid(axis="y", visible=False)
+        each.tick_params(axis="y", length=0)
+        for start, stop in list(zip(starts, [*starts[1:], len(labels)], strict=True))[::2]:
+            each.axhspan(start - 0.5, stop - 0.5, color="#f4f6f8", zorder=0, linewidth=0)
+
+
+def _short(text: str, most: int) -> str:
+    text = "".join(c if c.isprintable() else " " for c in text)
+    return text if len(text) <= most else f"{text[: most - 1]}…"
