@@ -88,7 +88,7 @@ class Run:
             from linkwright.run.reviews import with_log
 
             found = with_log(found, Log(found.kept.folder.parent))
-        return Run(found)
+        return Run(manifest.noted(self.linkage, found, "decide"))
 
     def explain(self, id_a: object, id_b: object) -> Explanation:
         """Why this pair scored as it did, or why it was never compared."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkwright.arrays import Floats, Ints
+from linkwright.arrays import Flags, Floats, Ints
 from linkwright.block import kernels
 from linkwright.block.keys import Blocker, Rule
 from linkwright.compare.comparer import CHUNK, KEEP_ALL, Bound, Comparer
@@ -98,6 +98,7 @@ class Blocked:
     def __init__(self, scope: Scope, blocker: Blocker) -> None:
         self.scope, self.rules, self.b = scope, blocker.rules, blocker.blocks(scope.b)
         self.a = self.b[: len(scope.a)] if scope.within else blocker.blocks(scope.a)
+        self.reached: list[Flags] = []
 
     def join(self, rule: int) -> Join:
         if len(self.a) <= len(self.b):
@@ -133,16 +134,26 @@ class Blocked:
 def partition(blocked: Blocked, join: Join, comparer: Comparer, screen: Screen) -> tuple[Edges, int]:
     """The unit of work on any engine: the edges among some of one rule's pairs, and how many pairs it compared."""
     i, j = blocked.pairs(join)
+    if blocked.reached:
+        blocked.reached[0][join.ranges[:, 0]] = blocked.reached[1][j] = True
     a, b, cells = comparer.compare(blocked.scope.a, blocked.scope.b, i, j, screen.bound)
     log_odds = screen.log_odds(cells)
     return Edges(a, b, cells, np.full(len(a), join.rule, np.uint8), log_odds).take(log_odds >= screen.floor), len(i)
 
 
 def scan(
-    scope: Scope, rules: Sequence[Rule], comparer: Comparer, screen: Screen, name: str | None = None
+    scope: Scope,
+    rules: Sequence[Rule],
+    comparer: Comparer,
+    screen: Screen,
+    name: str | None = None,
+    reached: list[Flags] | None = None,
 ) -> tuple[Edges, list[int]]:
-    """The edges, and the pairs that each rule added to the earlier ones'. `name` is the stage to report."""
+    """The edges, and the pairs that each rule added to the earlier ones'. `name` is the stage to report.
+    `reached` is filled, for each side, with whether each row was in any pair."""
     blocked = Blocked(scope, Blocker(rules, comparer))
+    if reached is not None:
+        reached[:] = blocked.reached = [np.zeros(len(side), bool) for side in (scope.a, scope.b)]
     found, compared = [], [0] * len(rules)
     for batch in blocked.parts(name):
         for join, (edges, count) in zip(

@@ -13,6 +13,7 @@ from linkwright.work import working
 _running = options.stacked(
     click.option("-o", "--output", default="run", metavar="RUN", help="The run folder to write. Default: run."),
     click.option("--model", metavar="FILE", help="Reuse the weights in a run's model.json."),
+    options.signed,
     options.threads,
 )
 

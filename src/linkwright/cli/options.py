@@ -30,6 +30,9 @@ def reading(sides: bool = True) -> Decorator:
         click.option("--spec", metavar="FILE", help="A spec, as `linkwright plan` prints it."),
         click.option("--fields", metavar="F1,...", help="Use only these columns as evidence."),
         click.option("--ignore", metavar="F1,...", help="Do not use these columns as evidence."),
+        click.option("--rules-only", metavar="F1,...", help="Columns for rules and reviewers, and not evidence."),
+        click.option("--content", metavar="F1,...", help="Columns that only `linkwright release` gives out."),
+        click.option("--never-read", metavar="F1,...", help="Columns that must not enter the run."),
         click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates that do not settle it."),
     ]
     return stacked(*options)
@@ -67,5 +70,9 @@ threads = click.option(
 bounds = stacked(
     click.option("--max-false-rate", type=float, metavar="R", help="The largest share of links that may be false."),
     click.option("--max-missed-rate", type=float, metavar="R", help="The largest share of matches that may be missed."),
+)
+signed = stacked(
+    click.option("--operator", metavar="NAME", help="For the manifest. Default: your login name."),
+    click.option("--note", metavar="TEXT", help="For the manifest, such as an approval number."),
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -45,7 +45,9 @@ def dump(table: Table, file: IO[bytes]) -> None:
         bounds = [file.tell()]
         for start in range(0, len(text), _BLOCK):
             block = io.BytesIO()
-            text.slice(start, _BLOCK).cast(pl.String).to_frame("text").write_ipc_stream(block)
+            # The newer layout of text would bring along the buffers of rows that were dropped.
+            some = text.slice(start, _BLOCK).cast(pl.String).to_frame("text")
+            some.write_ipc_stream(block, compat_level=pl.CompatLevel.oldest())
             bounds.append(bounds[-1] + file.write(block.getbuffer()))
         dtype = None
         if isinstance(held, Column):

@@ -14,6 +14,7 @@ from linkwright.decide.cluster import Constraints, cluster
 from linkwright.errors import RunError, SpecError
 from linkwright.model.groups import Evidence
 from linkwright.model.weights import BITS
+from linkwright.run.identity import first_places, inherited
 from linkwright.run.linkage import LINK, NON_LINK, Linkage
 from linkwright.spec.types import Clustering, Spec
 from linkwright.work import stage
@@ -83,7 +84,7 @@ def recluster(
     errors = {
         "false": found.false_pairs,
         "missed": found.missed_pairs,
-        "unseen": _unseen(linkage, found.person, inside),
+        "unseen": unseen_pairs(linkage, found.person, inside),
     }
     pairs = pairs.with_columns(probability=found.probability, status=status)
     return replace(linkage, pairs=pairs, people=people, facts=linkage.facts | {"cluster_errors": errors})
@@ -98,16 +99,14 @@ def sources(spec: Spec, sizes: Sequence[int]) -> Ints | None:
 
 
 def _numbered(linkage: Linkage, person: Ints) -> Ints:
-    """Clusters count from 1, in the order of their first ids: by file, then shortest first, then as text."""
-    frame = pl.DataFrame({"table": np.repeat(np.arange(len(linkage.kept.sizes)), linkage.kept.sizes)})
-    frame = frame.with_columns(id=linkage.ids("a"))
-    order = frame.select(pl.arg_sort_by("table", pl.col("id").str.len_bytes(), "id")).to_series().to_numpy()
-    first = np.full(len(person), len(person))
-    np.minimum.at(first, person[order], np.arange(len(person)))
-    return np.cumsum(np.bincount(first, minlength=len(person) + 1))[first[person]]
+    """Clusters count from 1, in the order of their first ids, until an update makes their ids last."""
+    if (kept := inherited(linkage, person)) is not None:
+        return kept
+    first = first_places(linkage, person)
+    return np.cumsum(np.bincount(first, minlength=len(person) + 1) > 0)[first]
 
 
-def _unseen(linkage: Linkage, person: Ints, inside: Ints) -> float:
+def unseen_pairs(linkage: Linkage, person: Ints, inside: Ints) -> float:
     """Most matches that were never compared still share a cluster, through other rows of the same person."""
     sizes, unseen = np.bincount(person).astype(float), linkage.facts["unseen"]
     sizes = sizes[sizes > 1]

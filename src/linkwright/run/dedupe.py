@@ -30,7 +30,7 @@ def dedupe(inputs: Inputs, saved: Model | None = None) -> Linkage:
     records = known.records
     comparer = Comparer.of(records, saved and [field.lowest for field in saved.fields])
     codes = np.concatenate(records.codes) if len(records.codes) > 1 else records.codes[0]
-    copy, first, spare = _many_copies(inputs, records, codes)
+    copy, first, spare = many_copies(inputs, records, codes)
     spare &= inputs.spec.model is None  # the papers' methods count every pair
     rows = np.delete(np.arange(len(codes), dtype=np.int32), copy[spare])
     some = codes[rows] if spare.any() else codes
@@ -44,7 +44,8 @@ def dedupe(inputs: Inputs, saved: Model | None = None) -> Linkage:
     for start, stated in zip(np.cumsum([0, *map(len, records.codes)]), known.stated, strict=False):
         if stated is not None:
             copy, first = np.append(copy, start + np.arange(len(stated))), np.append(first, start + stated)
-    spec = as_run(inputs.spec, records, model)
+    spec, reached = as_run(inputs.spec, records, model), np.ones(len(codes), bool)
+    reached[rows] = np.logical_or(*job.reached) if job.reached else True
     unclustered = Linkage(
         "dedupe",
         spec,
@@ -53,6 +54,7 @@ def dedupe(inputs: Inputs, saved: Model | None = None) -> Linkage:
         Kept.of(spec, inputs.tables, inputs.ids, records),
         facts(inputs, records, model, compared),
         pl.DataFrame({"tied": connected(copy, first, len(codes))}),
+        reached=reached if job.reached else None,
     )
     return recluster(unclustered, comparer=comparer)
 
@@ -69,7 +71,7 @@ def with_clustering(source: SpecSource, method: str | None, threshold: float | N
     )
 
 
-def _many_copies(inputs: Inputs, records: Records, codes: Ints) -> tuple[Ints, Ints, Ints]:
+def many_copies(inputs: Inputs, records: Records, codes: Ints) -> tuple[Ints, Ints, Ints]:
     """The copies of each row that has many: their rows, their first row, and whether each need not be compared."""
     counts = [np.bincount(codes[:, f] + 1, minlength=len(values) + 1)[1:] for f, values in enumerate(records.values)]
     copy, first = copies(records.fields, codes, counts)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Job:
     rules: tuple[Rule, ...] | None = None
     repeats: tuple[bool, ...] = (False, False)
     known: Labels | None = None
+    reached: list[Flags] = field(default_factory=list)  # filled by the full scan
 
     @property
     def digest(self) -> str:
@@ -120,7 +121,7 @@ class Trial:
         self.background = background(self.sample, job.comparer, int(3 * size), int(size / 10))
         self.pools, self.keys = self.sample.pools(), candidate_keys(job.comparer)
         self.costs = Costs(self.keys, self.sample, job.comparer)
-        self.first_matches = len(self.lead) / 2
+        self.first_matches = max(len(self.lead), 1) / 2
         # A row of A has one match at most unless B repeats people, and so the most matches that each side can have.
         self.single = job.one_to_one and not job.repeats[1], job.one_to_one and not job.repeats[0]
         self.room = [

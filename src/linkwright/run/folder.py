@@ -7,7 +7,8 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -17,11 +18,14 @@ from linkwright.model import saved
 from linkwright.records.write import write
 from linkwright.run.clusters import clusters
 from linkwright.run.decision import violations
+from linkwright.run.identity import people_table
 from linkwright.run.kept import STAMP, Kept, read_frame
 from linkwright.run.linkage import LINK, POSSIBLE, Linkage
 from linkwright.run.log import Log
+from linkwright.run.manifest import manifest
 from linkwright.run.match_update import merged
 from linkwright.run.summary import summary
+from linkwright.run.trail import Trail, check_succession, share
 from linkwright.spec import toml
 from linkwright.work import spread, stage
 
@@ -31,26 +35,52 @@ DATA = ".linkwright"
 OWN = {DATA, "links.csv", "possible.csv", "clusters.csv", "summary.json", "spec.toml", "model.json"}
 REPORT = "report.html"
 OWN |= {"violations.csv", "merged.csv", REPORT}
+OWN |= {"manifest.json", "record-flow.csv", "link-changes.csv", "id-changes.csv", "people.csv"}
 
 
 def save(linkage: Linkage, path: str | os.PathLike[str]) -> Linkage:
     """Returns the run as written, which is with the decisions of the folder's review log."""
     stage("Writing")
     log = Log(path)
-    brought = Log(linkage.kept.folder.parent) if linkage.kept.folder and not log.exists() else log
-    with log.held() if log.exists() else nullcontext(), replacing_folder(path) as draft:
-        if brought.exists():
+    trail, target = linkage.trail, check_target(path)
+    home = linkage.kept.folder.parent if linkage.kept.folder else trail and trail.home
+    brought = Log(home) if home and not log.exists() else log
+    with _alone(target), log.held() if log.exists() else nullcontext(), replacing_folder(path) as draft:
+        check_succession(trail, target / DATA)
+        if trail and brought.exists() and (trail.purged or trail.forgotten or trail.unnoted):
+            brought.copy_to(draft)
+            trail.erase_from(Log(draft))
+            brought = Log(draft)
+        if brought.exists() and not linkage.kept.purged:
             from linkwright.run.reviews import with_log
 
             linkage = with_log(linkage, brought)
-            if brought is not log:
+            if brought is not log and not Log(draft).exists():
                 brought.copy_to(draft)
         data = draft / DATA
         data.mkdir(0o700)
         (data / STAMP).write_text(secrets.token_hex(16))
-        spread(lambda job: job(), [*_result_writers(linkage, draft), *linkage.kept.writers(data)])
-    linkage.kept.moved(Path(path).expanduser().resolve() / DATA)
-    return linkage
+        jobs = [*_result_writers(linkage, draft), *linkage.kept.writers(data), lambda: trail and trail.write(data)]
+        spread(lambda job: job(), jobs)
+    linkage.kept.moved(target / DATA)
+    return replace(linkage, trail=trail and trail.moved(target / DATA))
+
+
+@contextmanager
+def _alone(target: Path) -> Iterator[None]:
+    """Of two updates that start from one state, the second to be written must see the first."""
+    if os.name != "posix" or not (target / DATA).exists() or not os.access(target, os.R_OK):
+        yield
+        return
+    import fcntl
+
+    handle = os.open(target, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
 
 
 def save_review(linkage: Linkage, log: Log) -> None:
@@ -96,14 +126,27 @@ def _result_writers(linkage: Linkage, folder: Path) -> list[Callable[[], object]
         lambda: write(linkage.with_status(POSSIBLE), folder / "possible.csv"),
         small,
     ]
+    if trail := linkage.trail:
+        jobs.append(lambda: _write_trail(linkage, trail, folder))
     if linkage.spec.rules:
         jobs.append(lambda: write(violations(linkage), folder / "violations.csv"))
     if (earlier := linkage.earlier) is not None:
         jobs.append(lambda: write(merged(linkage), folder / "merged.csv"))
-        jobs.append(lambda: earlier.write_ipc(folder / DATA / "earlier.arrow"))
+        jobs.append(lambda: earlier.write_ipc(folder / DATA / "earlier.arrow", compat_level=pl.CompatLevel.oldest()))
     if linkage.task == "dedupe":
         jobs.append(lambda: write(clusters(linkage), folder / "clusters.csv"))
     return jobs
+
+
+def _write_trail(linkage: Linkage, trail: Trail, folder: Path) -> None:
+    entries = manifest(linkage)
+    (folder / "manifest.json").write_text(json.dumps(entries, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    write(pl.DataFrame(entries[-1]["flow"]), folder / "record-flow.csv")
+    if trail.past:
+        write(trail.link_changes.drop("^_.*$"), folder / "link-changes.csv")
+        write(trail.id_changes, folder / "id-changes.csv")
+        if linkage.task == "link":
+            write(people_table(linkage), folder / "people.csv")
 
 
 def load(path: str | os.PathLike[str]) -> Linkage:
@@ -119,6 +162,8 @@ def load(path: str | os.PathLike[str]) -> Linkage:
         people = read_frame(data / "people.arrow") if (data / "people.arrow").exists() else None
         earlier = read_frame(data / "earlier.arrow") if (data / "earlier.arrow").exists() else None
         kept = Kept(spec, about["names"], about["sizes"], data)
+        trail = Trail.read(data)
+        kept.purged = bool(trail and trail.purged)
         return Linkage(
             about["task"],
             spec,
@@ -128,6 +173,7 @@ def load(path: str | os.PathLike[str]) -> Linkage:
             about["facts"],
             people,
             earlier,
+            trail=trail,
         )
     except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
         raise RunError(f"{path} is damaged, or cannot be read ({error}). Run the linkage again.") from None
@@ -172,7 +218,7 @@ def replacing_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
                 draft,
                 symlinks=True,
                 ignore=lambda folder, names: written if Path(folder) == target else (),
-                copy_function=_share,
+                copy_function=share,
                 dirs_exist_ok=True,
             )
             draft.chmod(0o700)
@@ -185,14 +231,6 @@ def replacing_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         if draft:
             shutil.rmtree(draft, ignore_errors=True)
-
-
-def _share(source: str, destination: str) -> None:
-    """A second name for the same file, so that a program that has it open loses no write."""
-    try:
-        os.link(source, destination)
-    except OSError:
-        shutil.copy2(source, destination)
 
 
 def _exchange(draft: Path, target: Path) -> None:

@@ -10,9 +10,11 @@ import polars as pl
 from msgspec.structs import replace
 
 from linkwright.errors import SpecError
+from linkwright.records.assemble import headers_seen
 from linkwright.records.ids import ids
 from linkwright.records.read import read
 from linkwright.records.table import Table
+from linkwright.run import uses
 from linkwright.run.labels import Labels
 from linkwright.spec import toml
 from linkwright.spec.check import suggestion
@@ -38,6 +40,9 @@ class Options(TypedDict, total=False):
     spec: SpecSource
     fields: Sequence[str] | str | None  # the only columns to use as evidence
     ignore: Sequence[str] | str | None
+    rules_only: Sequence[str] | str | None  # columns that rules and reviewers see, and that are no evidence
+    content: Sequence[str] | str | None  # columns that only a release holds
+    never_read: Sequence[str] | str | None
     date_order: DateOrder | None  # for columns whose dates do not settle it
 
 
@@ -83,10 +88,13 @@ def prepare(sources: Sequence[Any], **options: Unpack[Options]) -> Inputs:
         )
         for at, file in enumerate(given.files or [File()] * count)
     ]
-    whole = [
-        read(source, file.dialect, name=_name(source, at, count))
-        for at, (source, file) in enumerate(zip(sources, files, strict=True))
-    ]
+    stated, whole, headers = {use: listed(options.get(use)) or () for use in uses.USES}, [], []
+    for at, (source, file) in enumerate(zip(sources, files, strict=True)):
+        with headers_seen() as seen:
+            skip = uses.named(file, stated, "never_read")
+            whole.append(read(source, file.dialect, name=_name(source, at, count), skip=skip))
+        headers.append([*seen, *whole[-1].frame.columns])
+    files = uses.with_uses(files, headers, stated)
     rows = [kept(table, file) for table, file in zip(whole, files, strict=True)]
     tables = tuple(
         table if flags is None else table.take(np.flatnonzero(flags)) for table, flags in zip(whole, rows, strict=True)
@@ -95,13 +103,14 @@ def prepare(sources: Sequence[Any], **options: Unpack[Options]) -> Inputs:
     if given.files or any(each["duplicates"]) or any(each["person"]):
         given = replace(given, files=tuple(files))
     plan = complete(
-        tables,
+        [uses.evidence(table, files[at], given.fields, at) for at, table in enumerate(tables)],
         given,
         ids=each["id"],
-        fields=_listed(options.get("fields")),
-        ignore=_listed(options.get("ignore")),
+        fields=listed(options.get("fields")),
+        ignore=listed(options.get("ignore")),
         date_order=options.get("date_order"),
     )
+    plan = uses.planned(plan, tables, files)
     found = spread(lambda at: ids(whole[at], plan.spec.files[at].id), range(count))
     return Inputs(
         plan,
@@ -129,5 +138,5 @@ def _name(source: Any, at: int, count: int) -> str | None:
     return f"table {'AB'[at] if count == 2 else at + 1}"
 
 
-def _listed(names: Sequence[str] | str | None) -> Sequence[str] | None:
+def listed(names: Any) -> Sequence[str] | None:
     return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names

@@ -72,7 +72,12 @@ def settled(job: Job, model: Model | None, inputs: Inputs | None = None) -> Mode
 
 def scanned(job: Job, model: Model) -> tuple[Edges, list[int]]:
     return scan(
-        job.scope, model.rules, job.comparer, screen(model.mixture, job.comparer, model.floor), "Comparing pairs"
+        job.scope,
+        model.rules,
+        job.comparer,
+        screen(model.mixture, job.comparer, model.floor),
+        "Comparing pairs",
+        job.reached,
     )
 
 

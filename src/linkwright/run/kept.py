@@ -27,6 +27,7 @@ class Kept:
         self.spec, self.names, self.sizes, self.folder = spec, tuple(names), tuple(sizes), folder
         self._stamp = folder and (folder / STAMP).read_text()
         self._held: dict[Any, Any] = {}
+        self.purged = False
 
     @classmethod
     def of(cls, spec: Spec, tables: Sequence[Table], ids: Sequence[pl.Series], records: Records) -> "Kept":
@@ -59,17 +60,36 @@ class Kept:
             self._held[key] = self._read(load)
         return self._held[key]
 
-    def table(self, t: int) -> Table:
+    def whole(self, t: int) -> Table:
+        """With the content columns, which nothing but a release may show."""
+        self.check_values()
         return self._get(("table", t), lambda folder: restore(folder / f"table-{t}", self.names[t]))
+
+    def table(self, t: int) -> Table:
+        whole, content = self.whole(t), self.spec.files[t].content
+        if content and ("shown", t) not in self._held:
+            self._held["shown", t] = whole.select(name for name in whole.frame.columns if name not in content)
+        return self._held["shown", t] if content else whole
+
+    def check_values(self) -> None:
+        if self.purged:
+            raise RunError("This run has been purged, so it holds no values. Run the linkage again from the files.")
+
+    def without_values(self, ids: Sequence[pl.Series] | None = None) -> "Kept":
+        kept = Kept(self.spec, self.names, self.sizes if ids is None else list(map(len, ids)))
+        kept._held = {("ids", t): self.ids(t) if ids is None else ids[t] for t in range(len(self.sizes))}
+        kept.purged = True
+        return kept
 
     def ids(self, t: int) -> pl.Series:
         return self._get(("ids", t), lambda folder: read_frame(folder / f"ids-{t}.arrow").to_series())
 
     def rows(self, t: int, rows: Ints | list[int]) -> pl.DataFrame:
         """Some rows as the user gave them. This is quick even when the table has not been read."""
-        if ("table", t) in self._held:
+        if ("table", t) in self._held or self.purged:
             return self.table(t).frame[rows].cast(pl.String)
-        return self._read(lambda folder: restore_rows(folder / f"table-{t}", rows))
+        found = self._read(lambda folder: restore_rows(folder / f"table-{t}", rows))
+        return pl.DataFrame([column for column in found if column.name not in self.spec.files[t].content])
 
     def row(self, t: int, id: object) -> int:
         at = self.ids(t).index_of(str(id))
@@ -87,6 +107,7 @@ class Kept:
             counts = tuple(frame.drop("value").to_numpy().T.copy() for frame in frames)
             return Records(self.spec.fields, tuple(frame["value"] for frame in frames), codes, counts)
 
+        self.check_values()
         return self._get("records", load)
 
     def few(self, model: Model, codes: Ints) -> tuple[Comparer, Ints]:
@@ -112,12 +133,18 @@ class Kept:
 
     def writers(self, folder: Path) -> list[Callable[[], object]]:
         """Jobs that write it all into `folder`, in any order."""
+
+        def ids(t: int) -> None:
+            self.ids(t).to_frame("id").write_ipc(folder / f"ids-{t}.arrow", compat_level=pl.CompatLevel.oldest())
+
+        if self.purged:
+            return [lambda: spread(ids, range(len(self.sizes)))]
         records = self.records
-        spread(self.table, range(len(self.sizes)))
+        spread(self.whole, range(len(self.sizes)))
 
         def table(t: int) -> None:
-            store(self.table(t), folder / f"table-{t}")
-            self.ids(t).to_frame("id").write_ipc(folder / f"ids-{t}.arrow", compat_level=pl.CompatLevel.oldest())
+            store(self.whole(t), folder / f"table-{t}")
+            ids(t)
             np.save(folder / f"codes-{t}.npy", records.codes[t])
 
         def values() -> None:

@@ -1,5 +1,6 @@
 """Linking two tables."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,14 +11,16 @@ from linkwright.block.scan import Edges, Scope
 from linkwright.compare.comparer import Comparer
 from linkwright.decide.people import People, match, resolve
 from linkwright.model.groups import Evidence
+from linkwright.model.households import with_households
 from linkwright.model.saved import Model
 from linkwright.run.fit import Job
 from linkwright.run.inputs import Inputs
 from linkwright.run.job import as_run, encoded, further, scanned, settled
 from linkwright.run.kept import Kept
 from linkwright.run.linkage import Linkage, pairs_frame
-from linkwright.run.repeats import COMMON, repeats
+from linkwright.run.repeats import COMMON, Repeats, repeats
 from linkwright.run.summary import facts
+from linkwright.spec.types import File
 from linkwright.work import spread, stage
 
 
@@ -31,15 +34,7 @@ def link(inputs: Inputs, saved: Model | None = None) -> Linkage:
         model = settled(job, saved, inputs)
         edges, compared = scanned(job, model)
         stage("Deciding")
-        evidence, sides = Evidence(job.scope, comparer, model.mixture), (edges.a, edges.b)
-
-        def people(t: int) -> People:
-            stated = People.of(len(records.codes[t]), known.stated[t])
-            if files[t].duplicates == "no":
-                return stated
-            return resolve(sides[t], sides[1 - t], edges.log_odds, records.codes[t], evidence, stated)
-
-        return model, edges, compared, spread(people, range(2))
+        return model, edges, compared, resolved(job, model, edges, known, files)
 
     model, edges, compared, people = attempt()
     unforeseen = [
@@ -53,12 +48,42 @@ def link(inputs: Inputs, saved: Model | None = None) -> Linkage:
         )
         job = replace(job, repeats=tuple(np.logical_or(job.repeats, unforeseen).tolist()))
         model, edges, compared, people = attempt()
+    return matched(inputs, files, job, model, edges, compared, people)
 
+
+def resolved(job: Job, model: Model, edges: Edges, known: Repeats, files: Sequence[File]) -> list[People]:
+    """Which rows of each file are one person."""
+    records, comparer = job.records, job.comparer
+    evidence, sides = Evidence(job.scope, comparer, model.mixture), (edges.a, edges.b)
+
+    def people(t: int) -> People:
+        stated = People.of(len(records.codes[t]), known.stated[t])
+        # One of the papers' methods can take households for matches, which must not be read as repeats.
+        if files[t].duplicates == "no" or (model.method and not job.repeats[t]):
+            return stated
+        return resolve(sides[t], sides[1 - t], edges.log_odds, records.codes[t], evidence, stated)
+
+    return spread(people, range(2))
+
+
+def matched(
+    inputs: Inputs,
+    files: Sequence[File],
+    job: Job,
+    model: Model,
+    edges: Edges,
+    compared: list[int],
+    people: list[People],
+) -> Linkage:
+    """From scanned edges to links. An update comes in here too, with its old edges and its new ones."""
+    records, comparer = job.records, job.comparer
     evidence = Evidence(job.scope, comparer, model.mixture)
+    edges, households = with_households(edges, job.scope, records, model.mixture)
     found = match(edges, *people, evidence, model.mixture.matches - model.unseen)
     edges = Edges.joined([edges, further(job, model, found.more_a, found.more_b)], len(model.fields))
-    pairs = pairs_frame(edges, model.mixture, np.append(found.probability, found.more_probability))
-    spec = as_run(structs.replace(inputs.spec, files=files), records, model)
+    chance = np.append(found.probability, found.more_probability)
+    pairs = pairs_frame(edges, model.mixture, chance, _household=np.pad(households, (0, len(found.more_a))))
+    spec = as_run(structs.replace(inputs.spec, files=tuple(files)), records, model)
     notes = [
         f"{table.name} repeats people: {each.repeated:,} rows are further rows of someone in it. One-to-one holds "
         "between people, and every row of a linked person is linked."
@@ -77,4 +102,5 @@ def link(inputs: Inputs, saved: Model | None = None) -> Linkage:
         Kept.of(spec, inputs.tables, inputs.ids, records),
         facts(inputs, records, model, compared, **more),
         None if person is None else pl.DataFrame({"person": person}),
+        reached=np.concatenate(job.reached) if job.reached else None,
     )

@@ -7,12 +7,13 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from linkwright.arrays import Floats, Ints
+from linkwright.arrays import Flags, Floats, Ints
 from linkwright.block.scan import Edges
 from linkwright.model.mixture import Mixture
 from linkwright.model.saved import Model
 from linkwright.model.weights import BITS
 from linkwright.run.kept import Kept
+from linkwright.run.trail import Trail
 from linkwright.spec.types import Spec
 
 NON_LINK, POSSIBLE, LINK = 0, 1, 2
@@ -43,6 +44,8 @@ class Linkage:
     facts: dict[str, Any]
     people: pl.DataFrame | None = None
     earlier: pl.DataFrame | None = None  # id_a and id_b of the links that a match update started from
+    reached: Flags | None = None  # whether the scan paired each record, until the trail has it
+    trail: Trail | None = None
 
     @cached_property
     def starts(self) -> Ints:
@@ -66,10 +69,10 @@ class Linkage:
 
     def ids(self, side: str) -> pl.Series:
         """The id of every row that the column "a" or "b" of `pairs` can name."""
-        return self.kept.ids("ab".index(side)) if self.task == "link" else self._all_ids
+        return self.kept.ids("ab".index(side)) if self.task == "link" else self.all_ids
 
     @cached_property
-    def _all_ids(self) -> pl.Series:
+    def all_ids(self) -> pl.Series:
         return pl.concat([self.kept.ids(t) for t in range(len(self.kept.sizes))])
 
     def sources(self, rows: pl.Series | Ints) -> pl.Series:

@@ -7,12 +7,14 @@ import numpy as np
 from linkwright.errors import ModelError
 from linkwright.run.decision import decided
 from linkwright.run.dedupe import dedupe
+from linkwright.run.identity import with_inherited_ids
 from linkwright.run.inputs import Inputs
 from linkwright.run.labels import Labels
 from linkwright.run.ledger import Ledger
 from linkwright.run.link import link
 from linkwright.run.linkage import Linkage
 from linkwright.run.log import MATCH, NON_MATCH
+from linkwright.run.manifest import noted
 from linkwright.spec.infer import Plan
 
 
@@ -34,11 +36,12 @@ def refitted(ledger: Ledger) -> Linkage:
     tables = range(len(kept.sizes))
     inputs = Inputs(
         Plan(old.spec),
-        tuple(map(kept.table, tables)),
+        tuple(map(kept.whole, tables)),
         tuple(map(kept.ids, tables)),
         tuple(file["filtered_out"] for file in old.facts["files"]),
         known=Labels(a, b, np.array(list(sure.values()))),
     )
     new = (link if old.task == "link" else dedupe)(inputs)
     facts = old.facts | new.facts | {name: old.facts[name] for name in ("files", "left_out", "notes")}
-    return decided(replace(new, earlier=old.earlier, facts=facts | {"labels_in_fit": len(sure)}))
+    new = replace(new, earlier=old.earlier, facts=facts | {"labels_in_fit": len(sure)}, trail=old.trail)
+    return noted(old, decided(with_inherited_ids(new)), "refit")

@@ -42,6 +42,9 @@ class File(Part, frozen=True):
 
     `duplicates` says whether a person can have several rows here; "auto" looks. `person` names a column that
     already groups a person's rows. `filter` is a SQL condition: rows that fail it take no part.
+
+    Columns in `rules_only` are kept for rules and reviewers, and are no evidence. `content` is kept for releases
+    alone. Those in `never_read` do not enter the run.
     """
 
     id: str | None = None
@@ -49,6 +52,9 @@ class File(Part, frozen=True):
     duplicates: Literal["auto", "yes", "no"] = "auto"
     person: str | None = None
     filter: str | None = None
+    rules_only: tuple[str, ...] = ()
+    content: tuple[str, ...] = ()
+    never_read: tuple[str, ...] = ()
 
 
 class Reading(Part, frozen=True):
