@@ -19,7 +19,7 @@ _ROW = 0.2  # inches
 
 @chart
 def weights(levels: pl.DataFrame) -> Figure:
-    figure, (bits, m, u) = panels(0.8 + _ROW * levels.height, 3, sharey=True, width_ratios=(2.2, 1, 1))
+    figure, (bits, m, u) = panels(0.8 + _ROW * levels.height, 3, sharey=True, width_ratios=(2, 1, 1.1))
     at, weight = np.arange(levels.height), levels["weight"].to_numpy()
     bits.barh(at, weight, 0.68, color=np.where(weight < 0, ORANGE, BLUE))
     spread = np.flatnonzero((levels["rare"] - levels["common"]).abs() > 0.1)
@@ -32,11 +32,11 @@ def weights(levels: pl.DataFrame) -> Figure:
         side: Any = {"x": share - 0.03, "ha": "right", "color": "white"} if share > 0.6 else {"x": share + 0.03}
         m.text(y=row, s=f"{share:.3f}", va="center", size=8, **side)
     u.plot(np.log10(np.maximum(levels["u"], 1e-12)), at, "o", color="#5b6775", markersize=4)
-    u.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+    u.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     u.xaxis.set_major_formatter(FuncFormatter(lambda power, _: f"1e{power:.0f}" if power < -2 else f"{10**power:.2g}"))
     bits.set(title="Match weight", xlabel="bits")
-    m.set(title="m", xlabel="share of matches", xlim=(0, 1), xticks=(0, 0.5, 1))
-    u.set(title="u", xlabel="share of non-matches")
+    m.set(title="m", xlabel="of matches", xlim=(0, 1), xticks=(0, 0.5, 1))
+    u.set(title="u", xlabel="of non-matches")
     rows((bits, m, u), levels["field"].to_list(), levels["level"].to_list())
     return figure
 
@@ -63,19 +63,19 @@ def histogram(edges: Floats, pairs: Ints, lines: Mapping[str, float]) -> Figure:
 
 @chart
 def trade_off(model: Curve, truth: Curve | None, run: tuple[float, float]) -> Figure:
-    figure, (left, right) = panels(3.4, 2)
+    figure, (left, right) = panels(3.8, 2)
     odds = np.log(THRESHOLDS / (1 - THRESHOLDS))
     for curve, style, name in ((model, "-", "model"), (truth, "--", "truth")):
         if curve is not None:
             left.plot(odds, curve["false"], style, color=ORANGE, label=f"false, {name}" if truth else "false")
             left.plot(odds, curve["missed"], style, color=BLUE, label=f"missed, {name}" if truth else "missed")
-            right.plot(curve["false"], curve["missed"], style, color=INK if name == "truth" else BLUE, label=name)
+            right.plot(curve["false"], curve["missed"], style, color=INK, label=name)
     right.plot(*run, "o", color=ORANGE, markersize=7, label="this run, by the model", clip_on=False)
     for mark in (0.1, 0.9, 0.99):
         at = int(np.searchsorted(THRESHOLDS, mark))
         if (point := (model["false"][at], model["missed"][at]))[0] + point[1] > 1.1 * sum(run) > 10:
-            right.plot(*point, "o", color=BLUE, markersize=3.5)
-            right.annotate(f"{mark:g}", point, (6, 4), textcoords="offset points", size=8.5, color=BLUE)
+            right.plot(*point, "o", color=INK, markersize=3.5)
+            right.annotate(f"at {mark:g}", point, (6, 4), textcoords="offset points", size=8.5)
     marks = np.array([0.01, 0.1, 0.5, 0.9, 0.99, 0.999])
     left.set_xticks(np.log(marks / (1 - marks)), [f"{mark:g}" for mark in marks])
     top = max(4 * max(run), 2 * float(truth["missed"][len(odds) // 2]) if truth else 0, 1)
@@ -89,8 +89,9 @@ def trade_off(model: Curve, truth: Curve | None, run: tuple[float, float]) -> Fi
     right.set(xlim=(0, top), ylim=(0, top), xlabel="false links", ylabel="missed links", title="One against the other")
     for axis in (left.yaxis, right.xaxis, right.yaxis):
         counts(axis)
-    left.legend(loc="upper center", frameon=True, edgecolor="white")
-    right.legend(loc="upper right")
+    for axes in (left, right):
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)
+    right.xaxis.set_major_locator(MaxNLocator(5))
     return figure
 
 
@@ -119,9 +120,11 @@ def subgroups(rates: pl.DataFrame, names: Sequence[str], missed: str) -> Figure:
     figure, (linked, lost) = panels(1.1 + _ROW * keys.height, 2, sharey=True)
     for side, (name, colour, marker) in enumerate(zip(names, (BLUE, ORANGE), "oD", strict=False)):
         own = rates.filter(pl.col("side") == side).join(keys, ["variable", "subgroup"])
-        style = {"color": colour, "markersize": 5 - side, "clip_on": False, "alpha": 0.9}
-        linked.plot(own["linked"], own["row"], marker, label=name, **style)
-        lost.plot(own["missed"].to_numpy(), own["row"], marker, **style)
+        style = {"color": colour, "markersize": 5 - side, "clip_on": False, "in_layout": False}
+        large, small = (own.filter(each) for each in (pl.col("records") >= 100, pl.col("records") < 100))
+        for part, face, label in ((large, colour, name), (small, "white", None)):
+            linked.plot(part["linked"], part["row"], marker, label=label, markerfacecolor=face, **style)
+            lost.plot(part["missed"].to_numpy(), part["row"], marker, markerfacecolor=face, **style)
     linked.set(title="Records with a link", xlim=(0, 1))
     lost.set(title=missed, xlim=(0, 1.1 * np.nanmax([0.001, *rates["missed"].to_numpy()])))
     lost.xaxis.set_major_locator(MaxNLocator(5, steps=(1, 2, 5, 10)))

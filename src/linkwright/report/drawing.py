@@ -62,7 +62,7 @@ def panels(height: float, columns: int = 1, **settings: Any) -> tuple[Figure, An
 
 
 def counts(axis: Any) -> None:
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"))
     axis.set_minor_formatter(NullFormatter())
 
 
@@ -73,16 +73,14 @@ def percents(axis: Any) -> None:
 def rows(axes: Any, groups: list[str], labels: list[str]) -> None:
     """Name a row for each label, from the top, with each group's name at its first row and every other group shaded."""
     starts = [at for at, group in enumerate(groups) if not at or group != groups[at - 1]]
-    first = axes[0]
-    first.set_yticks(range(len(labels)), [_short(label, 38) for label in labels])
-    first.set_ylim(len(labels) - 0.5, -0.5)
-    beside = first.secondary_yaxis("left")
-    beside.set_yticks(starts, [_short(groups[at], 22) for at in starts], weight="bold", color=INK)
-    beside.tick_params(length=0, pad=12 + 5.4 * min(max(map(len, labels)), 38))
-    beside.spines["left"].set_visible(False)
+    beside = {"xycoords": axes[0].get_yaxis_transform(), "textcoords": "offset points", "ha": "right", "va": "center"}
+    indent = 14 + 5.2 * min(max(map(len, labels)), 38)
+    for at, label in enumerate(labels):  # not as ticks, which take far longer to draw
+        axes[0].annotate(_short(label, 38), (0, at), (-5, 0), color="#46525f", **beside)
+    for at in starts:
+        axes[0].annotate(_short(groups[at], 22), (0, at), (-indent, 0), weight="bold", **beside)
     for each in axes:
-        each.grid(axis="y", visible=False)
-        each.tick_params(axis="y", length=0)
+        each.set(yticks=[], ylim=(len(labels) - 0.5, -0.5))
         for start, stop in list(zip(starts, [*starts[1:], len(labels)], strict=True))[::2]:
             each.axhspan(start - 0.5, stop - 0.5, color="#f4f6f8", zorder=0, linewidth=0)
 

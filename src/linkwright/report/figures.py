@@ -71,7 +71,7 @@ def cluster_sizes(linkage: Linkage) -> dict[str, int]:
 def histogram(linkage: Linkage) -> tuple[Floats, Ints]:
     """The edges of bins of weight, and [status, bins] counts of pairs."""
     weight, status = (linkage.pairs[name].to_numpy() for name in ("weight", "status"))
-    step = max(np.ceil((weight.max() - weight.min()) / 90), 1)
+    step = max(np.ceil((weight.max() - weight.min()) / 45), 1) / 2
     low = np.floor(weight.min() / step) * step
     place = ((weight - low) // step).astype(int)
     bins = place.max() + 1
@@ -93,11 +93,6 @@ def trade_off(chance: Floats, true: Floats | Flags, outside: float) -> dict[str,
         "precision": precision,
         "recall": right / max(matches, 1e-9),
     }
-
-
-def true_pairs(linkage: Linkage, entity: Ints) -> Flags:
-    a, b = (linkage.pairs[side].to_numpy() for side in "ab")
-    return (entity[a] == entity[b + (linkage.starts[1] if linkage.task == "link" else 0)]) & (entity[a] >= 0)
 
 
 def calibration(chance: Floats, true: Flags) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from linkwright.records.write import replacing
 from linkwright.report import charts, figures
 from linkwright.report.subgroups import FEWEST, subgroups
 from linkwright.run.audit import Audit
-from linkwright.run.evaluate import entities, evaluate
+from linkwright.run.evaluate import entities, evaluate, true_pairs
 from linkwright.run.linkage import LINK, Linkage, unreviewed
 from linkwright.run.summary import summary
 
@@ -27,14 +27,18 @@ from linkwright.run.summary import summary
 @cache
 def templates() -> jinja2.Environment:
     found = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True, lstrip_blocks=True
     )
-    found.filters |= {"count": _count, "share": _share, "rule": rule_text}
+    found.filters |= {"count": _count, "share": _share, "some": _some, "rule": rule_text}
     return found
 
 
 def _count(value: float | None) -> str:
-    return "–" if value is None else f"{value:,.1f}" if isinstance(value, float) and value < 10 else f"{value:,.0f}"
+    return "–" if value is None else f"{value:,.1f}" if isinstance(value, float) and 0 < value < 10 else f"{value:,.0f}"
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def _share(part: float | None, whole: float = 1) -> str:
@@ -98,7 +102,7 @@ def report(linkage: Linkage, truth: Any = None, by: Sequence[str] = ()) -> str:
 def _counted(linkage: Linkage, truth: Any, entity: Ints) -> dict[str, Any]:
     """`outside` are the missed matches that are not among the pairs kept."""
     found, unlinked = evaluate(linkage, truth), linkage.pairs["status"].to_numpy() != LINK
-    return found | {"outside": found["missed_links"] - int((figures.true_pairs(linkage, entity) & unlinked).sum())}
+    return found | {"outside": found["missed_links"] - int((true_pairs(linkage, entity) & unlinked).sum())}
 
 
 def _of_pairs(linkage: Linkage, found: dict[str, Any], entity: Any, counted: dict[str, Any] | None) -> dict[str, Any]:
@@ -106,7 +110,7 @@ def _of_pairs(linkage: Linkage, found: dict[str, Any], entity: Any, counted: dic
     base, values, truth = unreviewed(linkage), {}, None
     chance = base.pairs["probability"].to_numpy()
     if counted:
-        true = figures.true_pairs(base, entity)
+        true = true_pairs(base, entity)
         truth = figures.trade_off(chance, true, counted["outside"])
         values["against_truth"] = charts.against_truth(
             truth, (counted["recall"], counted["precision"]), figures.calibration(chance, true)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from linkwright.arrays import Ints
+from linkwright.arrays import Flags, Ints
 from linkwright.block.keys import Blocker
 from linkwright.errors import InputError
 from linkwright.model.one_to_one import connected
@@ -74,6 +74,12 @@ def entities(linkage: Linkage, truth: Any) -> Ints:
     if unknown:
         raise InputError(f"{table.name} has none of the run's ids. Make the run with the same id column, using --id.")
     return found
+
+
+def true_pairs(linkage: Linkage, entity: Ints) -> Flags:
+    """Which of the pairs that were kept are matches."""
+    a, b = (linkage.pairs[side].to_numpy() for side in "ab")
+    return (entity[a] == entity[b + (linkage.starts[1] if linkage.task == "link" else 0)]) & (entity[a] >= 0)
 
 
 def _rows(ids: pl.Series, wanted: pl.Series) -> Ints:
