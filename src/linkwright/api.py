@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import polars as pl
 
 from linkwright.errors import InputError
+from linkwright.keep.methods import Upkeep
 from linkwright.model.saved import Model
 from linkwright.model.weights import weights
 from linkwright.records.write import write
@@ -20,18 +21,15 @@ from linkwright.run.explain import Explanation, explain
 from linkwright.run.export import exported
 from linkwright.run.inputs import Options, SpecSource, prepare, spec_of
 from linkwright.run.job import ModelSource, model_of
-from linkwright.run.linkage import LINK, POSSIBLE, Linkage, unreviewed
+from linkwright.run.linkage import LINK, POSSIBLE, unreviewed
 from linkwright.run.match_update import merged
 from linkwright.run.summary import summary
 from linkwright.spec.types import Spec
 from linkwright.work import Listener, working
 
 
-class Run:
+class Run(Upkeep):
     """The result of `link` or `dedupe`. Tables are Polars frames."""
-
-    def __init__(self, linkage: Linkage) -> None:
-        self.linkage = linkage
 
     @cached_property
     def links(self) -> pl.DataFrame:

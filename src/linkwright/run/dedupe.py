@@ -71,10 +71,14 @@ def with_clustering(source: SpecSource, method: str | None, threshold: float | N
     )
 
 
-def many_copies(inputs: Inputs, records: Records, codes: Ints) -> tuple[Ints, Ints, Ints]:
+def many_copies(inputs: Inputs, records: Records, codes: Ints, among: Ints | None = None) -> tuple[Ints, Ints, Ints]:
     """The copies of each row that has many: their rows, their first row, and whether each need not be compared."""
-    counts = [np.bincount(codes[:, f] + 1, minlength=len(values) + 1)[1:] for f, values in enumerate(records.values)]
-    copy, first = copies(records.fields, codes, counts)
+    some = codes if among is None else codes[among]
+    counts = [np.bincount(some[:, f] + 1, minlength=len(values) + 1)[1:] for f, values in enumerate(records.values)]
+    if among is not None:  # an update looks among its own rows, but judges them by the whole
+        counts = [np.maximum(own, each.sum(axis=0)) for own, each in zip(counts, records.counts, strict=True)]
+    copy, first = copies(records.fields, some, counts, among=len(codes))
+    copy, first = (copy, first) if among is None else (among[copy], among[first])
     alone = sources(inputs.spec, [len(each) for each in records.codes])
     free = np.ones(len(copy), bool) if alone is None else (alone[copy] | alone[first]) == 0
     order = np.flatnonzero(free)[np.argsort(first[free], kind="stable")]

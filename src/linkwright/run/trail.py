@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
+from linkwright.arrays import Ints
 from linkwright.errors import RunError
 from linkwright.model import saved
 from linkwright.model.saved import Model
@@ -72,15 +74,22 @@ class Trail:
     link_changes: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=LINK_CHANGES))
     id_changes: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=ID_CHANGES))
     past: dict[str, Past | Path] = field(default_factory=dict)
-    # These are never written: the folder that it came from, and the (table, id) of the records that a review log
+    # These are never written: the folder that it came from, whether it is a view of an earlier state, the (table, id) of the records that a review log
     # must forget, and of those that only lose their notes.
     home: Path | None = None
+    earlier_state: bool = False
     forgotten: frozenset[tuple[int, str]] = frozenset()
     unnoted: frozenset[tuple[int, str]] = frozenset()
 
     @property
     def state(self) -> int:
         return self.entries[-1]["state"]
+
+    @property
+    def serials(self) -> Ints:
+        return (
+            self.marks["serial"].to_numpy() if "serial" in self.marks else np.arange(self.marks.height, dtype=np.int32)
+        )
 
     @property
     def purged(self) -> bool:
@@ -139,6 +148,8 @@ class Trail:
 
 def check_succession(trail: Trail | None, data: Path) -> None:
     """A history gives way only to its own continuation. Anything else would lose it, or undo an erasure."""
+    if trail and trail.earlier_state:
+        raise RunError("This is an earlier state, which can only be read. Use `export` to write its records.")
     try:
         entries = json.loads((data / _INDEX).read_text())["entries"]
     except (OSError, ValueError, KeyError):

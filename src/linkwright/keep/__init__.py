@@ -1,0 +1,1 @@
+"""Keeping a saved linkage: updates, earlier states, lookups, releases and erasure."""
