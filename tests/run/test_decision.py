@@ -64,6 +64,8 @@ def test_a_veto_reads_dates_in_any_form_and_lists_what_it_stops(run, files, tmp_
     assert vetoed.summary["decision"]["rules"][0]["likely_matches"] == len(stopped)
     assert ids(pl.read_csv(vetoed.save(tmp_path / "run") / "violations.csv")) == ids(vetoed.violations)
     assert lw.load(tmp_path / "run").decide(spec="format = 1\n").links.equals(run.links)
+    days = "days_b.seen - days_a.died = 322"
+    assert run.decide(spec=rule(days)).links.equals(vetoed.links)
     assert 'breaks the rule "r"' in str(vetoed.explain(*min(stopped)))
 
 
@@ -75,7 +77,12 @@ def test_a_review_rule_turns_links_into_possible_links(run):
 
 @pytest.mark.parametrize(
     ("when", "message"),
-    [("sex = 'F'", "say whose"), ("a.sex", "not true or false"), ("level.sx = 'exact'", 'Did you mean "sex"')],
+    [
+        ("sex = 'F'", "say whose"),
+        ("a.sex", "not true or false"),
+        ("level.sex = 'disagre'", "has no level"),
+        ("level.sx = 'exact'", 'Did you mean "sex"'),
+    ],
 )
 def test_a_faulty_rule_is_named(run, when, message):
     with pytest.raises(SpecError, match=message):

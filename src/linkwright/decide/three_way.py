@@ -11,6 +11,7 @@ from linkwright.decide.assign import Graph
 from linkwright.model.mixture import probability
 from linkwright.model.one_to_one import probabilities
 from linkwright.spec.procedure import Assignment, Decision
+from linkwright.spec.types import Spec
 
 NON_LINK, POSSIBLE, LINK = 0, 1, 2
 SHARING = ("many-to-one", "one-to-many", "many-to-many")
@@ -45,6 +46,14 @@ class Decided(NamedTuple):
 def leaving(assignment: Assignment) -> tuple[bool, bool]:
     """Whether a record of A, and one of B, can have no further link once it has one."""
     return assignment not in ("one-to-many", "many-to-many"), assignment not in ("many-to-one", "many-to-many")
+
+
+def overall(spec: Spec) -> Assignment:
+    """What a whole run's links obey. With passes, a record may have several links if any pass lets it."""
+    if not spec.passes:
+        return (spec.decision or Decision()).assignment
+    a, b = map(all, zip(*(leaving(step.decision.assignment) for step in spec.passes), strict=True))
+    return ("probability" if b else "many-to-one") if a else ("one-to-many" if b else "many-to-many")
 
 
 def chances(graph: Graph, assignment: Assignment, prior: float, scarcity: float) -> Floats:

@@ -9,6 +9,7 @@ import polars as pl
 from linkwright.arrays import Flags, Ints
 from linkwright.block.keys import Blocker
 from linkwright.compare.cells import BINS
+from linkwright.compare.levels import LEVELS
 from linkwright.errors import SpecError
 from linkwright.records.ids import find_column, header_key
 from linkwright.records.table import Table
@@ -18,19 +19,24 @@ from linkwright.spec.procedure import PairRule
 from linkwright.spec.rows import computed, numeric
 from linkwright.spec.values import DATES, canonical, settled_order
 
-_NAMES = re.compile(r"""'[^']*'|\b(a|b|level)\.(?:"([^"]*)"|(\w+))|"[^"]*\"""", re.I)
+_NAMES = re.compile(r"""'[^']*'|\b(a|b|days_a|days_b|level)\.(?:"([^"]*)"|(\w+))|"[^"]*\"""", re.I)
+_LEVELS = re.compile(r""""level\.([^"]*)"\s*(?:=|<>|!=|(?:NOT\s+)?IN\s*\()((?:\s*,?\s*'[^']*')+)""", re.I)
 _DATE = r"^\s*(?:\d{4}[-/. ]\w{1,9}[-/. ]\d{1,2}|\w{1,9}[-/. ]\w{1,9},?[-/. ]\d{4}|\d{1,2}[-/]\w{1,3}[-/]\d\d)\b"
 
 
 def holds(linkage: Linkage, sql: str, a: Ints, b: Ints, where: str) -> Flags:
     """For which pairs of rows the condition is true. `a.x` is a record's cleaned value of the field x, or else its
-    column x, and `level.x` is the pair's level of that field. As in SQL, a gap makes a condition fail."""
+    column x. `days_a.x` is that date as a count of days, and `level.x` is the pair's level of the field. As in SQL,
+    a gap makes a condition fail."""
     cells: list[Ints] = []
 
     def column(name: str) -> tuple[pl.Series, pl.Series]:
         side, _, rest = name.partition(".")
         if side in ("a", "b") and rest:
             return _values(linkage, rest, side, a if side == "a" else b)
+        if side in ("days_a", "days_b") and rest:
+            dates = _values(linkage, rest, side[-1], a if side == "days_a" else b)[0]
+            return (dates.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int32),) * 2
         if side != "level":
             raise SpecError(f'{where}: say whose "{name}" is meant. Write a.{name}, b.{name} or level.{name}.')
         if (f := _field(linkage, rest)) is None:
@@ -41,10 +47,22 @@ def holds(linkage: Linkage, sql: str, a: Ints, b: Ints, where: str) -> Flags:
         return (levels.gather(cells[0][:, f] // BINS),) * 2
 
     quoted = _NAMES.sub(lambda m: f'"{m[1].lower()}.{m[2] or m[3]}"' if m[1] else m[0], sql)
+    for name, listed in _LEVELS.findall(quoted):
+        _check_levels(linkage, name, re.findall("'([^']*)'", listed), where)
     found = computed(quoted, f"{where}: the condition `{sql}`", len(a), column)
     if found.dtype not in (pl.Boolean, pl.Null):
         raise SpecError(f"{where}: the condition `{sql}` is not true or false. Compare it, as in `a.sex <> b.sex`.")
     return found.cast(pl.Boolean).fill_null(False).to_numpy()
+
+
+def _check_levels(linkage: Linkage, name: str, listed: list[str], where: str) -> None:
+    """A misspelt level would never be met, in silence. Inferred levels vary with the data, so a list may name some
+    that the field lacks."""
+    if (f := _field(linkage, name)) is not None:
+        own = ["missing", "disagree", "exact", *linkage.model.fields[f].levels]
+        unknown = [text for text in listed if text not in own]
+        if wrong := unknown if unknown == listed else [text for text in unknown if text.split(":")[0] not in LEVELS]:
+            raise SpecError(f'{where}: "{name}" has no level "{wrong[0]}". Choose from: {", ".join(own)}.')
 
 
 def broken(linkage: Linkage, a: Ints, b: Ints, action: str | None = None) -> Ints:

@@ -16,7 +16,7 @@ from msgspec import structs
 
 from linkwright.arrays import Flags, Floats
 from linkwright.decide.assign import Graph
-from linkwright.decide.three_way import EVEN, SHARING, Candidates, chances, decide
+from linkwright.decide.three_way import EVEN, SHARING, Candidates, chances, decide, overall
 from linkwright.errors import SpecError
 from linkwright.model.one_to_one import connected
 from linkwright.model.weights import BITS
@@ -87,13 +87,13 @@ def _links(linkage: Linkage) -> tuple[Linkage, tuple[str, ...]]:
     graph, edge = Nodes(linkage).graph(a, b, pairs["weight"].to_numpy())
     bits, edges = broken(linkage, a, b), len(graph.a)
     vetoed, held = (largest(flagged(bits, rules, action), edge, edges) for action in ("veto", "review"))
-    mixture, sharing = linkage.model.mixture, settings.assignment in SHARING
+    mixture, sharing = linkage.model.mixture, overall(linkage.spec) in SHARING
     prior, scarcity = mixture.prior_log_odds, 0.0 if sharing else linkage.facts.get("log_scarcity", 0.0)
 
     size = np.bincount(edge, minlength=edges)
     chance: Floats = np.where(vetoed, 0, np.bincount(edge, before, edges) / size)
     again = ~vetoed & (True if sharing else _rivals_of(graph, vetoed))
-    chance[again] = chances(graph.take(again), settings.assignment, prior, scarcity)
+    chance[again] = chances(graph.take(again), overall(linkage.spec), prior, scarcity)
     candidates = Candidates(
         graph.take(~vetoed),
         chance[~vetoed],

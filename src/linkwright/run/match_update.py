@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from linkwright.decide.three_way import leaving
+from linkwright.decide.three_way import leaving, overall
 from linkwright.errors import InputError, RunError
 from linkwright.records.ids import find_column
 from linkwright.records.read import read
 from linkwright.run.inputs import Inputs
 from linkwright.run.linkage import LINK, Linkage
-from linkwright.spec.procedure import Decision
 
 
 def without_linked(inputs: Inputs, source: Any) -> tuple[Inputs, pl.DataFrame]:
@@ -25,7 +24,7 @@ def without_linked(inputs: Inputs, source: Any) -> tuple[Inputs, pl.DataFrame]:
     if len(blank := earlier.select(pl.any_horizontal(pl.all().fill_null("") == "")).to_series().arg_true()):
         raise InputError(f"{table.name}: an id is blank on row {blank[0] + 1}. List only pairs that are linked.")
     earlier, tables, ids, notes = earlier.unique(maintain_order=True), [], [], []
-    leaves = leaving((inputs.spec.decision or Decision()).assignment)
+    leaves = leaving(overall(inputs.spec))
     for own, known, listed, leave in zip(inputs.tables, inputs.ids, earlier, leaves, strict=True):
         linked = known.is_in(listed.implode())
         if len(listed) and len(known) and not linked.any():

@@ -142,8 +142,11 @@ def _reconciled(linkage: Linkage, made: pl.DataFrame, names: list[str]) -> pl.Da
         cells = cells_of(linkage, a[new], b[new])
         edges = Edges(a[new], b[new], cells, np.full(len(new), NO_RULE, np.uint8), mixture.log_odds(cells))
         chance = np.minimum(probability(edges.log_odds + linkage.facts["log_scarcity"]), 1 - EVEN)
-        more = pairs_frame(edges, mixture, chance).cast(dict(pairs.schema))  # type: ignore[arg-type]
-        pairs = pl.concat([pairs, more])
+        more = pairs_frame(edges, mixture, chance)
+        columns = [
+            (pl.col(name) if name in more else pl.lit(0)).cast(kind).alias(name) for name, kind in pairs.schema.items()
+        ]
+        pairs = pl.concat([pairs, more.select(columns)])
         pairs = pairs[np.argsort(pairs["a"].to_numpy().astype(np.int64) << 32 | pairs["b"].to_numpy(), kind="stable")]
     at = np.full(pairs.height, -1)
     at[places(replace(linkage, pairs=pairs), a, b)] = np.arange(len(a))

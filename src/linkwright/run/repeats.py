@@ -7,7 +7,7 @@ import numpy as np
 from linkwright.arrays import Floats, Ints
 from linkwright.block.copies import copies
 from linkwright.compare.encode import Records
-from linkwright.decide.three_way import leaving
+from linkwright.decide.three_way import leaving, overall
 from linkwright.model.one_to_one import connected
 from linkwright.records.table import Table
 from linkwright.run.inputs import Inputs
@@ -49,8 +49,8 @@ def repeats(inputs: Inputs, records: Records) -> Repeats:
         file.duplicates == "yes" or (each is not None and bool(len(each) - each.sum() > COMMON * len(each)))
         for file, each in zip(files, found, strict=True)
     )
-    if len(files) == 2 and inputs.spec.decision:  # several rows of one file may share a partner in the other
-        alone = leaving(inputs.spec.decision.assignment)
+    if len(files) == 2:  # several rows of one file may share a partner in the other
+        alone = leaving(overall(inputs.spec))
         often = (often[0] or not alone[1], often[1] or not alone[0])
     return Repeats(records.recounted(found), tuple(stated), often)
 
