@@ -1,6 +1,7 @@
 """The partial levels that each kind of field gets, when the spec names none."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -43,6 +44,14 @@ _BANDS = {
     "year": ("within", ((1, 1), (2, 2), (3, 4), (5, 7), (8, 11))),
     "event_date": ("days", ((1, 3), (4, 7), (8, 14), (15, 30), (31, 90), (91, 366))),
 }
+# How often strangers agree exactly, as far as is known without data. It decides only in tables of a few dozen rows.
+_AGREEMENT = {"given_name": 0.01, "surname": 0.005, "full_name": 2e-4, "date": 2e-4, "middle_name": 0.07}
+_AGREEMENT |= {"year": 0.03, "sex": 0.5, "category": 0.3, "number": 0.1, "phone": 1e-3, "email": 1e-3}
+
+
+def agreement_prior(field: Field, agreeing: Any, pairs: float, strength: float) -> Any:
+    """The share of `pairs` that agree, drawn toward the kind's usual one by `strength` further pairs."""
+    return (agreeing + strength * _AGREEMENT.get(field.kind, 0.02)) / (pairs + strength)
 
 
 def with_levels(records: Records) -> tuple[Field, ...]:

@@ -82,10 +82,17 @@ def rarity(field: Field, values: pl.Series, counts: Floats) -> Ints:
     return np.round(-np.log2(fitting / max(total, 1e-9))).astype(np.int64)
 
 
+def by_value(field: Field) -> bool:
+    """Women and men each have a bin, so that other fields' weights can differ between them."""
+    return field.kind == "sex" and field.frequency
+
+
 def frequency_bins(field: Field, values: pl.Series, counts: Floats, lowest: int | None = None) -> tuple[Ints, int]:
     """Each value's bin, and the rarity that bin 0 stands for: `lowest`, or else that of the commonest value."""
     if not field.frequency or not len(values):
         return np.zeros(len(values), np.int64), lowest or 0
+    if by_value(field):
+        return np.select([(values == sex).to_numpy() for sex in "FM"], [0, 1], 2), 1
     found = rarity(field, values, counts)
     lowest = int(found.min()) if lowest is None else lowest
     return np.clip(found - lowest, 0, BINS - 1), lowest

@@ -10,10 +10,11 @@ from linkwright.arrays import Floats, Ints
 from linkwright.block.sample import Background
 from linkwright.compare.cells import BINS, DISAGREE, EXACT, LEVEL_OF, MISSING, Axis
 from linkwright.compare.comparer import SWAPS
+from linkwright.compare.encode import by_value
 from linkwright.model.em import expected_counts
 from linkwright.model.frequency import CellFactor, Limit, Order
 from linkwright.model.mixture import Class, Mixture
-from linkwright.model.priors import Prior
+from linkwright.model.priors import Prior, unmatched
 from linkwright.spec.types import Field
 
 STRANGERS, HOUSEMATES, FORMER_HOUSEMATES = "strangers", "housemates", "former housemates"
@@ -36,7 +37,8 @@ def start(
     pairs = max(float(background.weights.sum()), 2 * matches)
     tables = [_Tables(f, fields, priors, lowest, background) for f in range(len(fields))]
     alone = Mixture((Class(STRANGERS, False, pairs, tuple(range(len(fields)))),), tuple(t.strangers() for t in tables))
-    seen = expected_counts(alone, alone.entries(background.cells), background.counts()[None])
+    others = background.counts() * unmatched(fields, priors, background, matches)
+    seen = expected_counts(alone, alone.entries(background.cells), others[None])
     factors = [factor.refit(counts) for factor, counts in zip(alone.factors, seen, strict=True)]
 
     def added(factor: CellFactor) -> int:
@@ -45,21 +47,24 @@ def start(
 
     same = tuple(added(each.matches()) for each in tables)
     place = [field.role == "place" for field in fields]
-    # Two businesses of one name in different places are a chain more often than a move.
-    if all(place) or not any(place) or not any(field.kind in _OF_PEOPLE for field in fields):
+    if all(place) or not any(place):
         return Mixture((*alone.classes, Class(MATCHES, True, matches, same)), tuple(factors))
     finest = min((priors[f] for f in np.flatnonzero(place)), key=lambda each: each.agreement)
     home = tuple(
         added(tables[f].housemates(factors[f].log_table, finest)) if field.role == "person" else same[f]
         for f, field in enumerate(fields)
     )
-    moved = tuple(added(tables[f].movers()) if place[f] else same[f] for f in range(len(fields)))
-    parted = tuple(moved[f] if place[f] else home[f] for f in range(len(fields)))
     # The strangers' place tables describe all non-matches. Else housemates could take over the neighbours.
     places = tuple(np.flatnonzero(place).tolist())
+    housemates = Class(HOUSEMATES, False, matches, home, borrowed=same, informs=places)
+    # Two businesses of one name in different places are a chain more often than a move.
+    if not any(field.kind in _OF_PEOPLE for field in fields):
+        return Mixture((*alone.classes, housemates, Class(MATCHES, True, matches, same)), tuple(factors))
+    moved = tuple(added(tables[f].movers()) if place[f] else same[f] for f in range(len(fields)))
+    parted = tuple(moved[f] if place[f] else home[f] for f in range(len(fields)))
     classes = (
         *alone.classes,
-        Class(HOUSEMATES, False, matches, home, borrowed=same, informs=places),
+        housemates,
         Class(FORMER_HOUSEMATES, False, matches / 4, parted, borrowed=parted, informs=places),
         Class(STAYERS, True, 0.8 * matches, same),
         Class(MOVERS, True, 0.2 * matches, moved),
@@ -112,7 +117,7 @@ class _Tables:
         parents = [names.index(name) for name in self.field.given or ()]
         self.parents = [priors[g] for g in parents]
         cells = (len(self.prior.m) + 1) * BINS
-        contexts = [_context(g, priors[g], fields[g].role == "place") for g in parents]
+        contexts = [_context(g, priors[g], fields[g], self.field) for g in parents]
         axes, states = [axis for axis, _ in contexts], [each for _, each in contexts]
         self.axes = (*axes, Axis.of(f, np.minimum(np.arange(256), cells - 1)))
         self.shape = (*map(len, states), cells)
@@ -176,10 +181,15 @@ class _Tables:
         return replace(factor, log_table=np.logaddexp(strangers + np.log(0.5), factor.log_table + np.log(0.5)))
 
 
-def _context(field: int, prior: Prior, by_level: bool) -> tuple[Axis, Ints]:
+def _context(g: int, prior: Prior, parent: Field, field: Field) -> tuple[Axis, Ints]:
     """The axis of a field that another is given, and the state at each position on it. Places are nested, so a
     place field's every level says something of the others."""
     states = np.append(MISSING, np.where(prior.close, _CLOSE, DISAGREE))
     states[EXACT] = _AGREES
     levels = np.minimum(LEVEL_OF, len(states) - 1)
-    return (Axis.of(field, levels), states) if by_level else (Axis.of(field, states[levels]), np.arange(_AGREES + 1))
+    if parent.role == "place":
+        return Axis.of(g, levels), states
+    positions, states = states[levels], np.arange(_AGREES + 1)
+    if by_value(parent) and field.kind == "surname":
+        positions[EXACT * BINS + 1], states = len(states), np.append(states, _AGREES)
+    return Axis.of(g, positions), states

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from linkwright.block.sample import Background
 from linkwright.compare.cells import BINS, EXACT
-from linkwright.model.mixture import probability
-from linkwright.model.priors import Prior
+from linkwright.compare.encode import by_value
+from linkwright.model.priors import Prior, unmatched
 from linkwright.spec.types import Field
 
 _LIFT = 1.25  # joint agreement at least this many times what independence gives
@@ -29,12 +29,17 @@ def with_parents(
     # A child named after a parent is too rare for a sample to show, and often has both names.
     kinds = np.array([field.kind for field in fields])
     lifts[np.ix_(kinds == "given_name", kinds == "middle_name")] = np.inf
-    settled = list(fields)
+    settled, sex = list(fields), [g for g in others if by_value(fields[g])][:1]
     for f in free:
         if f in place:
             parents = place[: place.index(f)][:2]
+        elif f in sex:  # given a first name at most, so that a surname can be given it
+            parents = [g for g in others if kinds[g] == "given_name" and g < f and lifts[g, f] > _LIFT][:1]
         else:
             parents = sorted((g for g in others if g < f and lifts[g, f] > _LIFT), key=lambda g: -lifts[g, f])[:2]
+            # Women change their surnames far more often than men.
+            if kinds[f] == "surname" and sex and not (kinds[f + 1 : sex[0]] == "given_name").any():
+                parents = [*sex, *(g for g in parents if g not in sex)][:2]
         settled[f] = replace(fields[f], given=tuple(fields[g].name for g in parents))
     return tuple(settled)
 
@@ -45,10 +50,7 @@ def _lifts(fields: Sequence[Field], priors: Sequence[Prior], background: Backgro
     Matches agree on everything, so pairs are discounted by a rough chance that they are matches.
     """
     cells, counts = background.cells, background.counts()
-    terms = np.array([each.log_ratio[cells[:, f]] for f, each in enumerate(priors)])
-    place = np.array([field.role == "place" for field in fields])
-    log_odds = terms[~place].sum(axis=0) + terms[place].max(axis=0, initial=0) + np.log(matches / max(counts.sum(), 1))
-    other = probability(-log_odds)
+    other = unmatched(fields, priors, background, matches)
     squares = np.bincount(background.pattern, background.weights**2, len(cells)) * other**2
     present, agree = (cells >= BINS).astype(float), (cells // BINS == EXACT).astype(float)
 

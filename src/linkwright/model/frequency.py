@@ -28,7 +28,8 @@ class Order:
 
     A `partial` level says at most twice what exact agreement does. A value that is wholly wrong lands in the `loose`
     levels by chance as often as a stranger's would, so disagreement says no more for a match than any of those:
-    the pairs beyond that are two people, such as a father and the son named after him.
+    the pairs beyond that are two people, such as a father and the son named after him. The data cannot place it
+    between none and that bound, so it is held to the midpoint.
     """
 
     u: Floats
@@ -38,7 +39,8 @@ class Order:
     def apply(self, levels: Floats) -> Floats:
         ratio = levels / self.u
         ratio[:, self.partial] = np.minimum(ratio[:, self.partial], 2 * ratio[:, [EXACT - 1]])
-        ratio[:, DISAGREE - 1] = np.minimum(ratio[:, DISAGREE - 1], ratio[:, self.loose].min(axis=1, initial=np.inf))
+        most = ratio[:, self.loose].min(axis=1, initial=np.inf) / 2
+        ratio[:, DISAGREE - 1] = np.minimum(ratio[:, DISAGREE - 1], most)
         return ratio * self.u / (ratio @ self.u)[:, None]
 
 

@@ -1,5 +1,6 @@
 """What is believed about one field before any pair is known to match."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,9 @@ from linkwright.arrays import Flags, Floats
 from linkwright.block.sample import Background
 from linkwright.compare.cells import BINS, DISAGREE, EXACT, PARTIAL
 from linkwright.compare.comparer import SWAPS, Comparison
+from linkwright.compare.defaults import agreement_prior
+from linkwright.model.mixture import probability
+from linkwright.spec.types import Field
 
 # Exact, partial and outright disagreement among matches.
 _USUAL, _LOOSE = (0.8, 0.15, 0.05), (0.5, 0.4, 0.1)
@@ -66,10 +70,10 @@ def prior(f: int, comparison: Comparison, counts: Floats, within: bool, backgrou
     m_spread[unsplit] = u_spread[unsplit] = _unit(np.append(1, np.full(BINS - 1, 1e-12)))
 
     seen = np.bincount(background.cells[:, f] // BINS, background.counts(), count + 1)[1:]
-    exact = float(np.clip((agreeing.sum() + 0.5) / max(pairs + 1, 1), 0, 0.999))
-    unseen = min(0.5 * background.coarse / max(seen.sum(), 1), 3 * exact)
+    exact = float(np.clip(agreement_prior(comparison.field, agreeing.sum() + 0.1, max(pairs, 0), 50), 0, 0.999))
+    unseen = min(0.5 * max(background.coarse, 1) / max(seen.sum(), 1), 3 * exact, 0.02)
     u = np.maximum(seen / max(seen.sum(), 1e-9), unseen)
-    u[EXACT - 1], u[DISAGREE - 1] = 0, max(u[DISAGREE - 1], 1e-3)
+    u[EXACT - 1], u[DISAGREE - 1] = 0, max(u[DISAGREE - 1], 1e-3, 1 / (1 + seen.sum()))
     u = _unit(u) * (1 - exact)
     u[EXACT - 1] = exact
 
@@ -77,6 +81,14 @@ def prior(f: int, comparison: Comparison, counts: Floats, within: bool, backgrou
     fading = 0.8 ** np.arange(count - 2)
     m = np.concatenate([[different, same], partial * fading / max(fading.sum(), 1)])
     return Prior(_unit(_unit(m) * (1 - exact) + exact * (np.arange(count) == EXACT - 1)), u, m_spread, u_spread)
+
+
+def unmatched(fields: Sequence[Field], priors: Sequence[Prior], background: Background, matches: float) -> Floats:
+    """For each of the background's patterns, a rough chance that it is no match."""
+    terms = np.array([each.log_ratio[background.cells[:, f]] for f, each in enumerate(priors)])
+    place = np.array([field.role == "place" for field in fields])
+    log_ratio = terms[~place].sum(axis=0) + terms[place].max(axis=0, initial=0)
+    return probability(-log_ratio - np.log(matches / max(background.weights.sum(), 1)))
 
 
 def _unit(weights: Floats) -> Floats:

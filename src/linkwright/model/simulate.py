@@ -33,7 +33,8 @@ def simulate(mixture: Mixture, pools: Scope, draws: int = DRAWS) -> Simulated:
     rng, fields = np.random.default_rng(1), pools.a.shape[1]
     present = np.ones((draws, fields), bool)
     for codes in (pools.a, pools.b) if not pools.within else (pools.b, pools.b[::-1]):
-        present &= codes[np.arange(draws) % len(codes)] >= 0
+        if len(codes):
+            present &= codes[np.arange(draws) % len(codes)] >= 0
     classes = [each for each in mixture.classes if each.match]
     share = np.array([each.size / max(mixture.matches, 1e-12) for each in classes]) + 0.2
     ends = np.round(np.cumsum(share) / share.sum() * draws).astype(int)

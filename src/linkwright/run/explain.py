@@ -164,7 +164,12 @@ def _detail(linkage: Linkage, f: int, cells: Ints, gap: bool) -> str:
     if level == MISSING:
         return "missing" if gap else "counted with the field that it is swapped with"
     detail = fields[f].labels[level]
-    if level >= EXACT and fields[f].frequency and not detail.startswith(("swapped", "found in")):
+    if (
+        level >= EXACT
+        and fields[f].frequency
+        and fields[f].kind != "sex"
+        and not detail.startswith(("swapped", "found in"))
+    ):
         detail += f"; about 1 in {2 ** (fields[f].lowest + frequency_bin):,} have {'it' if level == EXACT else 'the commoner'}"
     given = () if linkage.model.method else fields[f].given
     return detail + (f"; given {' and '.join(given)}" if given else "")
