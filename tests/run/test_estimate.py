@@ -40,6 +40,19 @@ def test_complete_labels_give_the_counted_m_and_u_with_binomial_errors(block):
         assert field.m_se == approx(np.sqrt(m * (1 - m) / matches), rel=0.05)
 
 
+def test_a_union_of_rules_counts_each_pair_once_with_its_partial_level():
+    spec = """blocking = [["CD"], ["SURNAME:initial", "SEX"]]
+    fields = [{ name = "BYEAR", kind = "year", levels = ["within:1"] }]"""
+    pairs = A.join(B, how="cross").filter(
+        (pl.col("CD") == pl.col("CD_right"))
+        | (pl.col("ISN") == pl.col("ISN_right")) & (pl.col("SEX") == pl.col("SEX_right"))
+    )
+    gap = (pairs["BYEAR"].cast(int) - pairs["BYEAR_right"].cast(int)).abs()
+    found = lw.estimate(MADE.a, MADE.b, id="rid", spec=spec, method="conventional")
+    assert found.pairs == pairs.height
+    assert found.table["u"].to_list() == approx([(gap == 0).mean(), (gap == 1).mean(), (gap > 1).mean()])
+
+
 def test_global_m_counts_the_matches_outside_the_block():
     blocked, whole = (estimate(block="IFN", labels=MATCHES, global_m=each).fields["FNAME"].m for each in (False, True))
     assert blocked > 0.99
@@ -125,8 +138,14 @@ def test_doubling_the_odds_of_an_m_of_a_half_makes_it_two_thirds():
     assert np.exp(shift(field, "m", 2)) == approx([4 / 3, 2 / 3, 1])
 
 
+def test_a_file_that_repeats_people_is_not_held_to_one_to_one():
+    twice = pl.concat([MADE.b, MADE.b.with_columns(rid="x" + pl.col("rid"))])
+    found = estimate(b=twice, duplicates=["no", "yes"])
+    assert (found.method, found.matches, found.warnings) == ("textbook", approx(800, rel=0.05), [])
+
+
 def test_a_block_with_no_pair_is_said_plainly():
-    found = estimate(b=MADE.b.with_columns(CD="x" + pl.col("CD")))
+    found = estimate(b=MADE.b.with_columns(CD="x" + pl.col("CD")), method="three-class")
     assert (found.pairs, found.matches) == (0, 0)
     assert "has no pair" in found.warnings[-1]
 
@@ -142,6 +161,8 @@ def test_a_block_with_no_pair_is_said_plainly():
         ({"settings": {"SXE": {"m": 0.5}}}, '"SXE", which is no field'),
         ({"method": "labelled"}, "needs labels"),
         ({"sample": 100}, "needs every pair"),
+        ({"sample": 100, "method": "textbook", "labels": MATCHES}, "labels go with sample only"),
+        ({"block": "DC"}, '--block: there is no column "DC"'),
         ({"bound_p": True, "p_range": (0.5, 1)}, "one match for each record of the smaller file"),
         ({"earlier": __file__}, "is not an estimate"),
         ({"labels": MATCHES.select(id_a="id_b", id_b="id_a")}, "no record of that file has this id"),

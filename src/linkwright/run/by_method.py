@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from msgspec import structs
 
 from linkwright.arrays import Ints
 from linkwright.block.count import Block, Tally
 from linkwright.compare.cells import BINS, Axis, distinct
+from linkwright.errors import ModelError
 from linkwright.model import em
 from linkwright.model.classic.rivals import Contest, contenders
 from linkwright.model.classic.table import Spread, Table, tables
@@ -23,6 +23,7 @@ from linkwright.spec.method import Method
 from linkwright.work import stage
 
 ALL_PAIRS = 2_500_000  # with no rules in the spec, a job up to this size compares every pair
+_REVIEWED = ("one-to-one", "textbook", "three-class", "refinement")  # reviewed pairs are too odd to count m from
 
 
 def fit_by_method(job: Job, method: Method, ids: Sequence[pl.Series] = (), *, filtered: bool = False) -> Model:
@@ -34,14 +35,16 @@ def fit_by_method(job: Job, method: Method, ids: Sequence[pl.Series] = (), *, fi
     sides = [pl.concat(ids)] if ids and job.scope.within else ids
     labels = read_labels(method.labels, *sides, lenient=filtered) if method.labels else None
     labels = job.known or labels
+    if job.known and method.method not in _REVIEWED:
+        raise ModelError(f'The method "{method.method}" cannot learn from reviewed pairs. Choose an EM method.')
+    labels = labels or job.known
     whole = job.rules == ((),) or (job.rules is None and job.scope.pairs <= ALL_PAIRS)
     default = None if whole else fit(job)
     rules = default.rules if default else ((),)
-    warnings = []
-    if method.method == "one-to-one" and not job.scope.within and not _single(job):
-        method = structs.replace(method, method="textbook")
+    fitted = fit_method(method, job.records, job.comparer, job.scope, rules, labels, repeats=not _single(job))
+    warnings = [text for text in fitted.warnings if not text.startswith("EM did not converge")]
+    if (method.method, fitted.name) == ("one-to-one", "textbook") and not job.scope.within:
         warnings.append("A record can have several matches here, so the weights are textbook EM's, not one-to-one.")
-    fitted = fit_method(method, job.records, job.comparer, job.scope, rules, labels)
     mixture = portable(fitted.fit.mixture)
     floor, dropped = _screened(job, mixture, fitted.problem.shape.tally, fitted.fit)
     return Model(
@@ -53,7 +56,7 @@ def fit_by_method(job: Job, method: Method, ids: Sequence[pl.Series] = (), *, fi
         bool(fitted.fit.converged),
         fitted.fit.trace,
         job.digest,
-        (*warnings, *(text for text in fitted.warnings if not text.startswith("EM did not converge"))),
+        tuple(warnings),
         method=fitted.name,
         outside=default.unseen if default else 0.0,
     )

@@ -28,7 +28,7 @@ def described(fitted: Fitted, scenarios: list[Scenario] | None = None) -> Estima
     errors: list[float | None] = [None] * (1 + 2 * len(fields))
     if len(free) > MAX_PARAMETERS:
         notes.append(f"Standard errors are left out, since the model has more than {MAX_PARAMETERS:,} parameters.")
-    elif free:
+    elif free and fitted.pairs:
         matrix = information.expected_information(mixture, free, seen)
         found = information.standard_errors(mixture, free, matrix, fields).tolist()
         errors = [error if error > 1e-13 else None for error in found]
@@ -37,9 +37,7 @@ def described(fitted: Fitted, scenarios: list[Scenario] | None = None) -> Estima
     blocking = [block.comparer.comparisons[f].field.name for f in blocking_fields(block.comparer, block.rules)]
     nothing = FieldEstimate(1.0, 1.0, dict.fromkeys(("agree", "disagree", "missing"), 0.0), blocking=True)
     names = [name for name in fitted.problem.method.compare or (*by_name, *blocking) if name in (*by_name, *blocking)]
-    count = len(free) + sum(
-        max(np.count_nonzero(each.prior) - 1, 0) for each in mixture.factors if isinstance(each, Spread)
-    )
+    count = len(free) + sum(len(each.prior.nonzero()[0][1:]) for each in mixture.factors if isinstance(each, Spread))
     likelihood, p = goodness.log_likelihood(mixture, tally), float(unit(mixture.sizes)[0])
     return Estimate(
         method=fitted.name,
@@ -118,7 +116,7 @@ def _by_frequency(fitted: Fitted, field: Coding, agree: float) -> dict[int, floa
 def scenarios(fitted: Fitted, complete: bool) -> list[Scenario]:
     """Labels take no part in these links. If they are the `complete` list of matches, they score them."""
     contest, mixture, cells = fitted.problem.contest, fitted.fit.mixture, fitted.problem.shape.tally.cells
-    pairs, fields = Contest.of(contest.block, contest.tally).candidates(mixture), []
+    pairs, fields = Contest.of(contest.block, contest.tally, contest.repeats).candidates(mixture), []
     for each in fitted.problem.shape.fields:
         m, u = (float(x[AGREE]) for x in m_and_u(mixture, each))
         fields.append(Evidence(each.name, each.at(cells) == AGREE, each.at(cells) < len(each.states), m, u))

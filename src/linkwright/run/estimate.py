@@ -14,7 +14,7 @@ from linkwright.block.scan import Scope
 from linkwright.compare.comparer import Comparer
 from linkwright.compare.defaults import with_levels
 from linkwright.compare.encode import encode
-from linkwright.errors import SpecError
+from linkwright.errors import LinkwrightError, SpecError
 from linkwright.run.described import described, scenarios
 from linkwright.run.estimates import Estimate
 from linkwright.run.inputs import Inputs, Options, prepare, spec_of
@@ -64,7 +64,12 @@ def estimate(
         rules = [tuple(keys)] if keys else list(spec.blocking or [()])
         blocked = [text.partition(":")[0] for rule in rules for text in rule]
         only = [*wanted, *blocked] if wanted else None
-        inputs = prepare([a] if b is None else [a, b], spec=spec, fields=only, **reading)
+        try:
+            inputs = prepare([a] if b is None else [a, b], spec=spec, fields=only, **reading)
+        except LinkwrightError as error:
+            if any(f'no column "{name}"' in str(error) for name in blocked):
+                raise type(error)(str(error).replace("--fields", "--block", 1)) from None
+            raise
         compared, names = _fields(inputs, wanted, blocked, exact=not spec.fields)
         stage("Cleaning the values")
         records = encode(compared, inputs.tables)
@@ -78,9 +83,9 @@ def estimate(
         source = method.labels if labels is None else labels
         known = None if source is None else read_labels(source, *inputs.ids, lenient=any(inputs.filtered))
         scope = Scope(records.codes[0], records.codes[-1], b is None)
-        fitted = fit_method(
-            method, records, Comparer.of(records), scope, [_named(rule, names) for rule in rules], known
-        )
+        rules = [_named(rule, names) for rule in rules]
+        repeats = any(file.duplicates == "yes" or file.person for file in inputs.spec.files)
+        fitted = fit_method(method, records, Comparer.of(records), scope, rules, known, repeats=repeats)
         fitted = replace(fitted, warnings=(*records.notes, *fitted.warnings), notes=(*_gaps(inputs), *fitted.notes))
         return described(fitted, scenarios(fitted, bool(known and known.match is None)) if sensitivity else None)
 

@@ -132,8 +132,8 @@ class Estimate(_Part, frozen=True):
     def _fields(self) -> list[Sequence[str]]:
         rows: list[Sequence[str]] = [("field", "m", "s.e.", "u", "s.e.", "direct u", "agree", "disagree", "missing")]
         for name, each in self.fields.items():
-            shares = [_number(x, ".4f") for x in (each.m, each.m_se)]
-            shares += [_number(x, ".4f" if each.u >= 0.001 else ".1e") for x in (each.u, each.u_se, each.direct_u)]
+            figures = (each.m, each.m_se, each.u, each.u_se, each.direct_u)
+            shares = [_number(x, ".1e" if x and x < 0.0001 else ".4f") for x in figures]
             weights = [f"{each.weights[key]:+.3f}" for key in ("agree", "disagree", "missing")]
             rows += [] if each.blocking else [(name, *shares, *weights)]
             for label, level in (each.levels or {}).items():

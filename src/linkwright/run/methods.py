@@ -58,9 +58,11 @@ def fit_method(
     labels: Labels | None = None,
     *,
     training: Ints | None = None,
+    repeats: bool = False,
 ) -> Fitted:
     """The block is the union of `rules`, and [()] is all pairs. `training` is the cells [pairs, fields] of matches
-    from outside the scope, such as the links of earlier passes: m starts from them, or for "labelled" is theirs."""
+    from outside the scope, such as the links of earlier passes: m starts from them, or for "labelled" is theirs.
+    `repeats` says that a side has several rows for some people, so that one-to-one does not hold."""
     _check(method, labels is not None or training is not None)
     fields, blocking = coding.codings(method, comparer, rules), coding.blocking_fields(comparer, rules)
     classes = max(method.classes or 2, 3 if method.method == "three-class" else 2)
@@ -77,7 +79,7 @@ def fit_method(
         if each.setting.frequency
     }
 
-    given = labels or Labels(*np.empty((2, 0), np.int32), np.empty(0, bool))
+    given = labels or Labels(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, bool))
     cells, inside = block.cells(given.a, given.b), block.holds(given.a, given.b)
     place = np.where(inside, places(cells, tally.cells), -1)
     matches, others = (
@@ -89,7 +91,7 @@ def fit_method(
     taught = taught if training is None else np.concatenate([taught, block.merge(training)])
     complete = labels is not None and labels.match is None
     known = {**earlier, **_counted_m(fields, taught[coding.usable(taught, fields)], method, whole, complete)}
-    contest = Contest(block, tally, given.a, given.b, given.matches)
+    contest = Contest(block, tally, given.a, given.b, given.matches, repeats)
     problem = Problem(method, Shape(fields, terms, tally, spreads, method.smoothing), contest, patterns, known)
 
     stage("Fitting")
@@ -174,7 +176,10 @@ def _check(method: Method, labelled: bool) -> None:
         and (method.classes not in (None, 2) or method.interactions is not None),
         "starts is for the EM methods": method.starts > 1 and name not in _EM,
         "the method of moments cannot fix parameters. Use an EM method": name == "moments"
-        and any(part.fix for part in (method, *method.fields)),
+        and bool(method.fix or any(each.fix for each in method.fields)),
+        'labels go with sample only in the methods "direct" and "conventional"': method.sample is not None
+        and labelled
+        and name not in ("direct", "conventional"),
         f'"{name}" needs every pair, so it cannot use sample. Choose "textbook" or "direct"': method.sample is not None
         and name in ("one-to-one", "refinement"),
     }

@@ -49,8 +49,8 @@ class Problem:
 
     @cached_property
     def bound(self) -> float | None:
-        """The most matches that one-to-one allows. Within one table there is no such bound."""
-        return None if self.contest.block.scope.within else float(min(self.contest.block.sizes))
+        """The most matches that one-to-one allows, if it applies."""
+        return float(min(self.contest.block.sizes)) if self.contest.one_to_one else None
 
     @property
     def most(self) -> float:
@@ -145,11 +145,12 @@ def one_to_one(problem: Problem) -> Outcome:
     """EM in which the likely pairs compete for their records. They are chosen again if the fit outgrows them."""
     if problem.bound is None:
         return textbook(problem)
-    start = problem.values(problem.method.u_from or "global", problem.most / 2)
+    start = problem.values(problem.method.u_from or "global", None if "p" in problem.method.fix else problem.most / 2)
     limits, tally, records = problem.constraints(start, bounded=True), problem.shape.tally, int(problem.bound)
 
     def fitted(mixture: Mixture) -> Outcome:
-        chosen, steps = contenders(mixture, tally, records), ()
+        chosen = contenders(mixture, tally, records)
+        steps: tuple[em.Step, ...] = ()
         for _ in range(3):
             fit = problem.run(mixture, problem.contest.with_rivals(problem.patterns, chosen), limits)
             mixture, fit = fit.mixture, replace(fit, trace=(*steps, *fit.trace))

@@ -28,18 +28,24 @@ def contenders(mixture: Mixture, tally: Tally, records: int) -> Flags:
 
 @dataclass(frozen=True)
 class Contest:
-    """A block, its tally, and the rows of any pairs that are known to match or not."""
+    """A block, its tally, and the rows of any pairs that are known to match or not. A file that `repeats` people
+    lets a record have several matches."""
 
     block: Block
     tally: Tally
     known_a: Ints
     known_b: Ints
     known_match: Flags
+    repeats: bool = False
+
+    @property
+    def one_to_one(self) -> bool:
+        return not (self.repeats or self.block.scope.within)
 
     @classmethod
-    def of(cls, block: Block, tally: Tally) -> "Contest":
+    def of(cls, block: Block, tally: Tally, repeats: bool = False) -> "Contest":
         """With no labels."""
-        return cls(block, tally, np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, bool))
+        return cls(block, tally, np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, bool), repeats)
 
     def is_labelled(self, a: Ints, b: Ints) -> Flags:
         return np.isin(a.astype(np.int64) << 32 | b, self.known_a.astype(np.int64) << 32 | self.known_b)
@@ -52,7 +58,7 @@ class Contest:
             return Pairs(a, b, pattern), np.zeros(len(a), bool)
         keep = ~self.is_labelled(a, b)
         taken = np.isin(a, self.known_a[self.known_match]) | np.isin(b, self.known_b[self.known_match])
-        return Pairs(a[keep], b[keep], pattern[keep]), taken[keep] & (not self.block.scope.within)
+        return Pairs(a[keep], b[keep], pattern[keep]), taken[keep] & self.one_to_one
 
     def with_rivals(self, patterns: Patterns, chosen: Flags) -> Patterns:
         (a, b, pattern), lost = self.pairs(chosen)
@@ -70,7 +76,7 @@ class Contest:
 
     def linked(self, pairs: Pairs, log_odds: Floats, matches: float) -> Flags:
         """Those that are more likely than not, given their rivals. `log_odds` is by pattern."""
-        if self.block.scope.within:
+        if not self.one_to_one:
             return log_odds[pairs.pattern] > 0
         log_w = log_odds[pairs.pattern] + log_scarcity(*self.block.sizes, min(matches, 0.99 * min(self.block.sizes)))
         at = np.flatnonzero(log_w > -7)
