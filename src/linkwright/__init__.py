@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from linkwright.run.plan import plan
     from linkwright.run.study import table_2
     from linkwright.spec.types import Spec
+    from linkwright.text import no_values
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,12 +30,19 @@ __all__ = [
     "estimate",
     "link",
     "load",
+    "no_values",
     "plan",
     "table_2",
 ]
 
 # Names load on first use, so that the command line starts at once.
-_HOMES = {"Review": "review.session", "estimate": "run.estimate", "plan": "run.plan", "Spec": "spec.types"}
+_HOMES = {
+    "no_values": "text",
+    "Review": "review.session",
+    "estimate": "run.estimate",
+    "plan": "run.plan",
+    "Spec": "spec.types",
+}
 _HOMES |= {"comparison": "compare.more_levels", "table_2": "run.study"}
 
 

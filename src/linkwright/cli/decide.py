@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-import linkwright as lw
 from linkwright.cli import options
 from linkwright.cli.main import printable
+from linkwright.cli.results import opened
 from linkwright.cli.summary import result, warn
 
 
@@ -28,7 +28,7 @@ from linkwright.cli.summary import result, warn
 @click.option("--reset", is_flag=True, help="Start from the default decision, in place of the run's.")
 def decide(run: str, output: str | None, **settings: Any) -> None:
     """Change a run's thresholds, assignment or rules, without comparing again."""
-    found = lw.load(run).decide(**settings)
+    found = opened(run).decide(**settings)
     found.save(output or run)
     click.echo(printable("\n".join([*result(found), "", f"Written to {output or run}"])))
     warn(found.summary["warnings"])

@@ -43,9 +43,10 @@ def dedupe(files: tuple[str, ...], **given: Any) -> None:
 
 def _run(job: Callable[..., "lw.Run"], output: str, threads: int | None, **settings: Any) -> None:
     with progress.shown() as listener, working(threads, listener):
-        from linkwright.run.folder import check_target
+        from linkwright.run.folder import DATA, check_target
+        from linkwright.run.trail import check_succession
 
-        check_target(output)
+        check_succession(None, check_target(output) / DATA)
         run = job(**settings)
         run.save(output)
     show(run, output)

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +11,7 @@ import click
 
 from linkwright import __version__
 from linkwright.errors import LinkwrightError
+from linkwright.text import no_values
 
 # Each command, and the module of cli that defines it under that name.
 COMMANDS = {
@@ -24,6 +27,7 @@ COMMANDS = {
     "table1": "study",
     "table2": "study",
     "export": "results",
+    **dict.fromkeys(("update", "history", "lookup", "release", "purge"), "keep"),
     "synth": "synth",
 }
 
@@ -39,10 +43,26 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _without_values() if ctx.params["no_values"] else nullcontext():
+                return super().invoke(ctx)
         except LinkwrightError as error:
             click.echo(f"Error: {printable(str(error))}", err=True)
             ctx.exit(2)
+
+
+@contextmanager
+def _without_values() -> Iterator[None]:
+    """The message of a fault that nobody foresaw can hold anything, so only its place is shown."""
+    try:
+        with no_values():
+            yield
+    except (LinkwrightError, click.ClickException, click.Abort, click.exceptions.Exit):
+        raise
+    except Exception as error:
+        import traceback
+
+        click.echo(f"{''.join(traceback.format_tb(error.__traceback__))}{type(error).__name__}", err=True)
+        sys.exit(1)
 
 
 def printable(text: str) -> str:
@@ -52,7 +72,10 @@ def printable(text: str) -> str:
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__)
-def cli() -> None:
+@click.option(
+    "--no-values", is_flag=True, envvar="LINKWRIGHT_NO_VALUES", help="Quote no record's value or id in any message."
+)
+def cli(no_values: bool) -> None:
     """Find the records in two files that belong to one person, and say how many errors that made."""
 
 

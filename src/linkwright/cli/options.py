@@ -75,4 +75,5 @@ signed = stacked(
     click.option("--operator", metavar="NAME", help="For the manifest. Default: your login name."),
     click.option("--note", metavar="TEXT", help="For the manifest, such as an approval number."),
 )
+state = click.option("--state", metavar="N|DATE", help="An earlier state: its number, or a day or month, as 2025-03.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

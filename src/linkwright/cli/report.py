@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-import linkwright as lw
 from linkwright.cli.main import printable
+from linkwright.cli.results import opened
 
 
 @click.command()
@@ -17,5 +17,5 @@ def report(run: str, output: str | None, truth: str | None, by: str) -> None:
     """Write a report that can be shared: one HTML file, with no individual's values."""
     from linkwright.run.folder import REPORT
 
-    path = lw.load(run).report(output or Path(run, REPORT), truth=truth, by=by)
+    path = opened(run).report(output or Path(run, REPORT), truth=truth, by=by)
     click.echo(printable(f"Written to {path}"))

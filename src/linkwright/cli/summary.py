@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from linkwright.cli.main import printable
+from linkwright.text import for_log
 
 if TYPE_CHECKING:
     from linkwright.api import Run
@@ -25,7 +26,7 @@ def show(run: "Run", folder: str) -> None:
 
 def warn(warnings: Sequence[str]) -> None:
     for warning in warnings:
-        click.echo(f"Warning: {printable(warning)}", err=True)
+        click.echo(f"Warning: {printable(for_log(warning))}", err=True)
 
 
 def _inputs(run: "Run") -> list[str]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,14 @@ from linkwright.block.scan import Scope, scan
 from linkwright.compare.comparer import Comparer, Comparison
 from linkwright.compare.encode import Records
 from linkwright.keep.batch import rows_of
+from linkwright.keep.release import LOG as RELEASES
 from linkwright.keep.splice import cleaned
 from linkwright.keep.versions import erased, table_of
 from linkwright.model.screen import screen
 from linkwright.records.table import Table
+from linkwright.run.folder import OWN
 from linkwright.run.linkage import Linkage
+from linkwright.run.log import LOG
 from linkwright.run.manifest import noted
 from linkwright.run.masking import masked_facts
 from linkwright.run.trail import Trail
@@ -41,6 +46,23 @@ def without_records(old: Linkage, trail: Trail, withdrawn: Flags, leaving: Seque
         forgotten=trail.forgotten | {(t, id) for t, ids in enumerate(leaving) for id in ids},
         unnoted=frozenset(unnoted),
     )
+
+
+def same_people(old: Linkage, ids: Ints, chosen: Flags) -> Flags:
+    """The records that share a person with the `chosen` ones. A link knows a person's rows in one file only through
+    the other file, so there the chosen are also compared with their own."""
+    found, model, starts = chosen.copy(), old.model, old.starts
+    for t, file in enumerate(old.spec.files if old.task == "link" else ()):
+        if file.duplicates != "no" and (own := chosen[starts[t] : starts[t + 1]]).any():
+            codes, comparer = old.kept.records.codes[t], Comparer.of(old.kept.records, [f.lowest for f in model.fields])
+            edges, _ = scan(Scope(codes[own], codes), model.rules, comparer, screen(model.mixture, comparer, 0.0))
+            found[starts[t] + edges.b] = True
+    return np.isin(ids, ids[found])
+
+
+def other_files(folder: str | PathLike[str]) -> list[str]:
+    """What the user has put into a run folder, which erasure leaves alone."""
+    return sorted({each.name for each in Path(folder).expanduser().iterdir()} - OWN - {LOG, RELEASES})
 
 
 def _misfiled(old: Linkage, trail: Trail, withdrawn: Flags) -> list[Flags]:

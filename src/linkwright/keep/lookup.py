@@ -12,7 +12,6 @@ import polars as pl
 from linkwright.arrays import Ints
 from linkwright.block.keys import Blocker
 from linkwright.block.scan import sorted_entries
-from linkwright.compare.cells import BINS
 from linkwright.compare.comparer import Comparer, Comparison
 from linkwright.compare.levels import Test
 from linkwright.compare.sketches import Sketches
@@ -68,10 +67,7 @@ class Index:
         self.comparisons, blocks = comparer.comparisons, Blocker(model.rules, comparer).blocks(self.codes)
         self.entries = spread(lambda rule: sorted_entries(blocks, rule), range(len(model.rules)))
         # The bin of a value that nobody else has.
-        self.rarest = [
-            int(np.clip(round(np.log2(counts.sum() + 1)) - each.lowest, 0, BINS - 1)) * each.field.frequency
-            for each, counts in zip(self.comparisons, records.counts, strict=True)
-        ]
+        self.rarest = [int(each.bins.max(initial=0)) for each in self.comparisons]
 
     def lookup(self, record: Mapping[str, Any], limit: int) -> pl.DataFrame:
         """`probability` is that the record is that candidate's person, given the other candidates."""
@@ -130,6 +126,6 @@ class Index:
                 codes[:, f] += codes[:, f] >= at
                 codes[-1, f], bins = at, np.insert(whole.bins[used], at, self.rarest[f])
                 comparisons.append(Comparison.of(whole.field, pl.Series(texts), bins, whole.lowest))
-        sides = np.full(len(rows), len(rows)), np.arange(len(rows))
-        first = self.linkage.task == "link" and self.t == 0
-        return Comparer(comparisons).compare(codes, codes, *sides[:: 1 if first else -1])[2]
+        own, others = np.full(len(rows), len(rows)), np.arange(len(rows))
+        i, j = (own, others) if self.linkage.task == "link" and self.t == 0 else (others, own)
+        return Comparer(comparisons).compare(codes, codes, i, j)[2]

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from linkwright.errors import RunError
+from linkwright.errors import RunError, SpecError
 from linkwright.records.write import write
 from linkwright.run import flow, identity, manifest
 from linkwright.run.inputs import listed
@@ -54,6 +54,19 @@ class Upkeep:
     def id_changes(self) -> pl.DataFrame:
         """The ids of people or clusters that each update merged, split or ended."""
         return self._trail.id_changes
+
+    def history(self, *, record: object = None, person: int | None = None) -> pl.DataFrame:
+        """The rows of `link_changes` on one record's id, or else of `id_changes` on one person's, followed through
+        to the ids that its records have now."""
+        if (record is None) == (person is None):
+            raise SpecError("Name either a record or a person.")
+        if person is None:
+            return self.link_changes.filter((pl.col("id_a") == str(record)) | (pl.col("id_b") == str(record)))
+        found, heirs = [self.id_changes.clear()], [person]
+        for changes in self.id_changes.partition_by("state"):
+            found.append(changes.filter(pl.col("id").is_in(heirs) | (pl.col("to") == person)))
+            heirs += changes.filter(pl.col("id").is_in(heirs))["to"].drop_nulls().to_list()
+        return pl.concat(found)
 
     def changed_inputs(self) -> list[str]:
         """A warning for each input file that has changed since the run read it."""

@@ -28,7 +28,7 @@ class Reader:
         self.fields = [structs.replace(field, read=field.read[t : t + 1]) for field in linkage.spec.fields]
         others = (*file.content, *file.never_read, *([file.id] if file.id else ()))
         self.headers = {header_key(name): name for name in (*others, *self.table.frame.columns)}
-        self.lengths = [
+        self.lengths: list[Any] = [
             values.str.len_bytes().max() if field.kind in DATES else None
             for field, values in zip(self.fields, self.records.values, strict=True)
         ]
@@ -64,7 +64,7 @@ class Reader:
         own = without_repeats(parts, found)[1][0] if field.without else found[0]
         if own.codes[0][0] < 0:
             return -1
-        text = own.values[int(own.codes[0][0])][: self.lengths[f]]  # type: ignore[misc]
+        text = own.values[int(own.codes[0][0])][: self.lengths[f]]
         at = _place(self.records.values[f], text)
         return at if at >= 0 else pl.Series([text])
 

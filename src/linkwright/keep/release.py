@@ -9,21 +9,52 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
+from linkwright.arrays import Ints
 from linkwright.errors import RunError, SpecError
+from linkwright.model.one_to_one import connected
 from linkwright.records.ids import find_column
 from linkwright.run import manifest
-from linkwright.run.identity import person_ids
+from linkwright.run.identity import groups, person_ids
+from linkwright.run.inputs import Inputs
 from linkwright.run.linkage import Linkage
+from linkwright.spec.infer import Plan
+from linkwright.spec.types import Spec
 
 KEY, LOG = "person_key", "releases.jsonl"
 SHORTEST_SECRET = 16
 
 
+def _whole_people(linkage: Linkage) -> Ints:
+    """A link finds that rows are one person's only when they claim the same record of the other file. If a file
+    repeats people, the rest would count once for each row, so it is deduplicated. They take their lowest id."""
+    ids, starts = person_ids(linkage), linkage.starts
+    if linkage.task == "dedupe":
+        return ids
+    from linkwright.run.dedupe import dedupe
+
+    kept, spec, found = linkage.kept, linkage.spec, ids.copy()
+    linked = np.isin(ids, np.intersect1d(ids[: starts[1]], ids[starts[1] :]))
+    for t, file in enumerate(spec.files):
+        repeated = linkage.facts.get("repeated_rows", (0, 0))[t]
+        if file.duplicates == "no" or (file.duplicates == "auto" and (file.person or not repeated)):
+            continue
+        fields = tuple(structs.replace(field, read=field.read[t : t + 1], given=None) for field in spec.fields)
+        alone = dedupe(Inputs(Plan(Spec((file,), fields)), (kept.table(t),), (kept.ids(t),), (0,)))
+        rows = np.flatnonzero(~linked[starts[t] : starts[t + 1]])
+        _, own = np.unique(ids[starts[t] + rows], return_inverse=True)
+        group = connected(own, len(rows) + groups(alone)[rows], len(rows) + kept.sizes[t])[own]
+        lowest = np.full(len(rows), np.iinfo(np.int64).max)
+        np.minimum.at(lowest, group, ids[starts[t] + rows])
+        found[starts[t] + rows] = lowest[group]
+    return found
+
+
 def person_keys(linkage: Linkage, project: str, secret: str | bytes) -> pl.Series:
     """Each record's key: 128 bits of keyed BLAKE2b of its person's id. That key is an HMAC of the project and of the
     run's own random key, since the same id is another person in another run."""
-    secret = secret.encode() if isinstance(secret, str) else secret
+    secret = (secret.encode() if isinstance(secret, str) else secret).strip()
     if len(secret) < SHORTEST_SECRET:
         raise SpecError(
             f"The secret has {len(secret)} bytes, and needs at least {SHORTEST_SECRET}. Make one with "
@@ -32,7 +63,7 @@ def person_keys(linkage: Linkage, project: str, secret: str | bytes) -> pl.Serie
     if not project.strip() or linkage.trail is None:
         raise SpecError("A release needs the name of its project, and a run with a manifest.")
     key = hmac.digest(secret, json.dumps([linkage.trail.entries[0]["key"], project]).encode(), "sha256")
-    ids, which = np.unique(person_ids(linkage), return_inverse=True)
+    ids, which = np.unique(_whole_people(linkage), return_inverse=True)
     keyed = hashlib.blake2b(key=key, digest_size=16)
 
     def of(id: int) -> str:

@@ -103,7 +103,7 @@ def _with_matches(old: Model, model: Model, gained: Floats, lost: Floats) -> Mod
 def _linked(old: Linkage, inputs: Inputs, known: Repeats, comparer: Comparer, moves: Moves) -> Linkage:
     """One-to-one is settled again over all the edges, which costs little beside comparing."""
     records, files, size_a = known.records, inputs.spec.files, len(inputs.ids[0])
-    job = Job(records, comparer, Scope(*records.codes), True, old.model.rules, known.often)
+    job = Job(records, comparer, Scope(records.codes[0], records.codes[1]), True, old.model.rules, known.often)
     model, reached = _scaled(old, job.scope.pairs), np.zeros(len(moves.fresh), bool)
     fresh_a, fresh_b, sides = moves.fresh[:size_a], moves.fresh[size_a:], (reached[:size_a], reached[size_a:])
     first, count = _scanned(job, model, np.flatnonzero(fresh_a), np.arange(len(fresh_b)), sides)

@@ -56,7 +56,7 @@ def _records(old: Records, new: Records, picks: Sequence[Ints]) -> Records:
         merged, places = _merged(old.values[f], new.values[f])
         values.append(merged)
         maps.append(places)
-    # One dictionary of all the fields, old values and then new, in which a code of -1 finds the entry before its field's.
+    # All the old and new dictionaries end to end, each after a spare entry, which is what a code of -1 finds.
     sizes = np.array([(len(old.values[f]) + 1, len(new.values[f]) + 1) for f in fields]).reshape(-1, 2)
     starts = (np.cumsum(sizes).reshape(-1, 2) - sizes + 1).astype(np.int32)
     codes, tallies = [], []
@@ -73,7 +73,7 @@ def _records(old: Records, new: Records, picks: Sequence[Ints]) -> Records:
     for f in fields:
         entries = np.concatenate([start + np.arange(size - 1) for start, size in zip(starts[f], sizes[f], strict=True)])
         count = np.stack([np.bincount(maps[f], tally[entries], len(values[f])) for tally in tallies]).astype(float)
-        used = count.any(axis=0)
+        used = count.sum(axis=0) > 0
         lookup[entries] = (np.cumsum(used) - 1)[maps[f]]
         values[f] = values[f].filter(used)
         counts.append(np.ascontiguousarray(count[:, used]))

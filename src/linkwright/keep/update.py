@@ -12,7 +12,7 @@ from linkwright.arrays import Flags, Ints
 from linkwright.errors import InputError, RunError
 from linkwright.keep.batch import Batch, batch_of, by_file, picked, read_batch, read_ids, rows_of, with_fillers
 from linkwright.keep.changes import id_changes, link_changes
-from linkwright.keep.erase import without_records
+from linkwright.keep.erase import same_people, without_records
 from linkwright.keep.rescore import Moves, refitted, rescored
 from linkwright.keep.splice import spliced
 from linkwright.keep.versions import superseded
@@ -94,7 +94,9 @@ def updated(
 
     if not reason:
         warnings += [*misfits(new, np.flatnonzero(moves.fresh)), *_on_growth(trail, kept)]
-    counts = {name: sum(batch.tally.get(name, 0) for batch in batches) for name in ("added", "corrected", "unchanged")}
+    counts: dict[str, Any] = {
+        name: sum(batch.tally.get(name, 0) for batch in batches) for name in ("added", "corrected", "unchanged")
+    }
     counts |= {"withdrawn": int(withdrawn.sum()), "pairs_compared": compared, "refitted": reason}
     counts |= {f"links_{name}": int((links["change"] == name).sum()) for name in ("appeared", "changed", "went")}
     counts |= {f"ids_{name}": people.filter(change=name)["id"].n_unique() for name in ("merged", "split", "ended")}
@@ -143,14 +145,14 @@ def _withdrawn(
             warnings.append(f"{unknown:,} of the {len(listed):,} ids to withdraw are not in {kept.names[t]}{later}.")
     if not found.any():
         return found, leaving
-    others = np.isin(ids, ids[found]) & ~found
+    others = same_people(old, ids, found) & ~found
     if whole_people:
         more = [kept.ids(t).filter(others[starts[t] : starts[t + 1]]) for t in range(len(leaving))]
         return found | others, [pl.concat(both) for both in zip(leaving, more, strict=True)]
     if others.any():
         warnings.append(
             f"{others.sum():,} record(s) that seem to be of a withdrawn person were not listed, and stay with their "
-            "values. link-changes.csv names them; withdraw them too if they must go."
+            "values. To erase them too, withdraw their ids, which `linkwright lookup` finds."
         )
     return found, leaving
 
@@ -261,7 +263,7 @@ def _reviewed(new: Linkage, home: Any) -> Linkage:
 
 
 def _warned(new: Linkage, warnings: list[str], counts: dict[str, Any]) -> Linkage:
-    facts = new.facts | {"update": counts, "warnings": [*warnings, *new.facts["warnings"]]}
+    facts: dict[str, Any] = new.facts | {"update": counts, "warnings": [*warnings, *new.facts["warnings"]]}
     if before := facts.get("unreviewed"):
         facts["unreviewed"] = before | {"warnings": [*warnings, *before["warnings"]]}
     return replace(new, facts=facts)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -34,15 +35,15 @@ def table_of(kept: Kept, t: int, versions: pl.DataFrame) -> Table:
     return Table(kept.names[t], pl.DataFrame([each.alias(each.name[1:]) for each in versions if each.name[0] == ":"]))
 
 
-def as_of(linkage: Linkage, when: int | str) -> int:
+def as_of(linkage: Linkage, when: int | str | date) -> int:
     """A state's number, from that or from a date, or the start of one: the last state made by the end of it."""
     entries = linkage.trail.entries if linkage.trail else ()
     last = entries[-1]["state"] if entries else 1
     if str(when).isdecimal():
-        if not 1 <= int(when) <= last:
+        if not 1 <= int(str(when)) <= last:
             raise RunError(f"The run has no state {when}. Its states are 1 to {last}; see `linkwright history`.")
-        return int(when)
-    text = when.isoformat() if hasattr(when, "isoformat") else str(when)
+        return int(str(when))
+    text = when.isoformat() if isinstance(when, date) else str(when)
     if not re.match(r"\d{4}-\d\d(-\d\d(T.*)?)?$", text):
         raise RunError(f'"{when}" is no state. Give its number, or a date such as 2025-03 or 2025-03-31.')
     made = [entry["state"] for entry in entries if entry["time"][: min(len(text), 19)] <= text[:19]]

@@ -1,9 +1,7 @@
 """Batches of text to a Table, within the stated limits."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar
 
 import numpy as np
 import polars as pl
@@ -13,28 +11,15 @@ from linkwright.errors import InputError
 from linkwright.records.encode import Encoder
 from linkwright.records.ids import header_key
 from linkwright.records.table import Column, Dialect, Table
+from linkwright.text import see
 
 MAX_CELL = 32_767
 MAX_COLUMNS = 2_000
 
-_watching: ContextVar[tuple[list[str], ...]] = ContextVar("watching", default=())
-
-
-@contextmanager
-def headers_seen() -> Iterator[list[str]]:
-    """The headers of what is read inside the block, those of skipped columns included."""
-    seen: list[str] = []
-    token = _watching.set((*_watching.get(), seen))
-    try:
-        yield seen
-    finally:
-        _watching.reset(token)
-
 
 def wanted(name: str, headers: Sequence[str], skip: Collection[str]) -> dict[int, str]:
     """The position and header of each column to read."""
-    for seen in _watching.get():
-        seen += [header for header in headers if header not in seen]
+    see(headers)
     loose = {header_key(header) for header in skip if header not in headers}
     kept = {i: header for i, header in enumerate(headers) if header not in skip and header_key(header) not in loose}
     if len(kept) > MAX_COLUMNS:

@@ -98,11 +98,16 @@ def row_of(linkage: Linkage, id: object) -> int:
 
 def explain_rows(linkage: Linkage, a: int, b: int) -> Explanation:
     """`a` and `b` are row numbers, as in `Linkage.pairs`."""
-    model, records = linkage.model, linkage.kept.records
-    codes = np.stack([records.codes[t][row] for t, row in (linkage.located("a", a), linkage.located("b", b))])
     first, last = (int(linkage.pairs["a"].search_sorted(a, side)) for side in ("left", "right"))  # type: ignore[call-overload]
     found = linkage.pairs[first:last].filter(pl.col("b") == b).to_dicts()
     pair = found[0] if found else {}
+    model, purged = linkage.model, linkage.kept.purged and bool(pair)  # a kept pair's levels outlast its values
+    places = linkage.located("a", a), linkage.located("b", b)
+    codes = (
+        np.full((2, len(model.fields)), -1)
+        if purged
+        else np.stack([linkage.kept.records.codes[t][row] for t, row in places])
+    )
     if pair.get("review"):  # the terms are the model's, whatever review made of them
         pair["probability"] = pair[f"{BEFORE}probability"] or 0.0
     cells, compared = (
@@ -114,7 +119,7 @@ def explain_rows(linkage: Linkage, a: int, b: int) -> Explanation:
     bits, match, other = terms(model.mixture, cells)
     listed = [Term("prior", f"{model.mixture.matches:,.0f} matches in {model.mixture.sizes.sum():,.0f} pairs", prior)]
     for f, field in enumerate(model.fields):
-        values = [None if code < 0 else records.values[f][int(code)] for code in codes[:, f]]
+        values = [None if code < 0 else linkage.kept.records.values[f][int(code)] for code in codes[:, f]]
         listed.append(Term(field.name, _detail(linkage, f, cells, None in values), float(bits[f]), *values))
     if len(model.mixture.classes) > 2:
         reason = _CLASSES.get(
@@ -132,7 +137,9 @@ def explain_rows(linkage: Linkage, a: int, b: int) -> Explanation:
         listed.append(_rivals(linkage, pair["probability"], log2_odds))
         log2_odds += listed[-1].bits
     chance = pair.get("probability", float(probability(np.array(log2_odds / BITS))))
-    compared = " ".join([blocks(linkage, a, b) if linkage.spec.passes else compared, *reasons(linkage, pair)])
+    compared = " ".join(
+        [blocks(linkage, a, b) if linkage.spec.passes and not purged else compared, *reasons(linkage, pair)]
+    )
     decision = DECISIONS[pair.get("status", 0)]
     if (
         not pair

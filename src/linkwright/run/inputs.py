@@ -10,7 +10,6 @@ import polars as pl
 from msgspec.structs import replace
 
 from linkwright.errors import SpecError
-from linkwright.records.assemble import headers_seen
 from linkwright.records.ids import ids
 from linkwright.records.read import read
 from linkwright.records.table import Table
@@ -21,6 +20,7 @@ from linkwright.spec.check import suggestion
 from linkwright.spec.infer import Plan, complete
 from linkwright.spec.rows import kept
 from linkwright.spec.types import DateOrder, File, Spec
+from linkwright.text import names_seen
 from linkwright.work import spread, stage
 
 SpecSource = Spec | str | PathLike[str] | None
@@ -90,7 +90,7 @@ def prepare(sources: Sequence[Any], **options: Unpack[Options]) -> Inputs:
     ]
     stated, whole, headers = {use: listed(options.get(use)) or () for use in uses.USES}, [], []
     for at, (source, file) in enumerate(zip(sources, files, strict=True)):
-        with headers_seen() as seen:
+        with names_seen() as seen:
             skip = uses.named(file, stated, "never_read")
             whole.append(read(source, file.dialect, name=_name(source, at, count), skip=skip))
         headers.append([*seen, *whole[-1].frame.columns])

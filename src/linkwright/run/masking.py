@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from linkwright.run.linkage import Linkage
-from linkwright.text import masked
+from linkwright.text import masked, see
 
 
 def names_in(linkage: Linkage) -> set[str]:
@@ -18,7 +18,8 @@ def names_in(linkage: Linkage) -> set[str]:
 
 
 def masked_facts(linkage: Linkage) -> dict[str, Any]:
-    return _masked(linkage.facts, names_in(linkage))
+    see(names := names_in(linkage))
+    return _masked(linkage.facts, names)
 
 
 def _masked(part: Any, names: Collection[str]) -> Any:

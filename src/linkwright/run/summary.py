@@ -12,6 +12,8 @@ from linkwright.model.saved import Model
 from linkwright.model.weights import weights
 from linkwright.run.inputs import Inputs
 from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
+from linkwright.run.masking import masked_facts
+from linkwright.text import hiding
 
 FEW_MATCHES = 30
 
@@ -45,7 +47,7 @@ def facts(inputs: Inputs, records: Records, model: Model, compared: Sequence[int
 def summary(linkage: Linkage) -> dict[str, Any]:
     """Expected false links are the sum of 1 - P over links. Expected missed links are the sum of P over the other
     pairs that were kept, plus the matches expected among those that were not."""
-    pairs, model, known = linkage.pairs, linkage.model, dict(linkage.facts)
+    pairs, model, known = linkage.pairs, linkage.model, masked_facts(linkage) if hiding() else dict(linkage.facts)
     status, chance = pairs["status"].to_numpy(), pairs["probability"].to_numpy()
     count, expected = np.bincount(status, minlength=3), np.bincount(status, chance, 3)
     known.pop("unreviewed", None)

@@ -74,8 +74,8 @@ class Trail:
     link_changes: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=LINK_CHANGES))
     id_changes: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=ID_CHANGES))
     past: dict[str, Past | Path] = field(default_factory=dict)
-    # These are never written: the folder that it came from, whether it is a view of an earlier state, the (table, id) of the records that a review log
-    # must forget, and of those that only lose their notes.
+    # These are never written: the folder that it came from, whether it is a view of an earlier state, the
+    # (table, id) of the records that a review log must forget, and of those that only lose their notes.
     home: Path | None = None
     earlier_state: bool = False
     forgotten: frozenset[tuple[int, str]] = frozenset()

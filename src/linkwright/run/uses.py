@@ -50,7 +50,7 @@ def evidence(table: Table, file: File, fields: Sequence[Field], t: int) -> Table
             for column in field.read[min(t, len(field.read) - 1)].columns if field.read else (field.name,):
                 if header_key(column) in keys:
                     raise SpecError(
-                        f'{table.name}: field "{field.name}" reads "{column}", which is under {use}. Remove one of them.'
+                        f'{table.name}: field "{field.name}" reads "{column}", which is under {use}. Remove one.'
                     )
     hidden = {name for name in (*file.rules_only, *file.content) if header_key(name) != header_key(file.person or "")}
     return table.select(name for name in table.frame.columns if name not in hidden) if hidden else table
