@@ -1,7 +1,6 @@
 """How often an audit's 95% intervals hold the true errors, with the truth standing in for the reviewer."""
 
 from pathlib import Path
-from tempfile import gettempdir
 
 import click
 import numpy as np
@@ -41,7 +40,7 @@ def cases(chance: np.ndarray, linked: np.ndarray, wrong: np.ndarray) -> dict[str
 @click.command()
 @click.argument("names", nargs=-1)
 @click.option("--data", type=Path, help="A folder of public sets, as for run.py.")
-@click.option("--work", type=Path, default=Path(gettempdir(), "linkwright-benchmarks"))
+@click.option("--work", type=Path, default=Path(__file__).with_name("work"))
 @click.option("--audits", default=200)
 @click.option("--size", default=SIZE, help="The pairs in each audit.")
 def main(names: tuple[str, ...], data: Path | None, work: Path, audits: int, size: int) -> None:

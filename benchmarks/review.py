@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from tempfile import gettempdir
 
 import click
 import numpy as np
@@ -16,7 +15,10 @@ COMMAND = [sys.executable, "-m", "linkwright"]
 # From a key going down until the next pair has been drawn.
 DECIDE = """(key) => new Promise((done) => {
   const start = performance.now();
-  const seen = new MutationObserver(() => requestAnimationFrame(() => done(performance.now() - start), seen.disconnect()));
+  const seen = new MutationObserver(() => {
+    seen.disconnect();
+    requestAnimationFrame(() => done(performance.now() - start));
+  });
   seen.observe(document.querySelector("main"), { childList: true });
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
 })"""
@@ -48,7 +50,7 @@ def reviewing(run: Path, pairs: int) -> dict[str, str]:
                     waits = []
                     while len(waits) < pairs and page.locator(".pair").count():
                         waits.append(page.evaluate(DECIDE, "mn"[len(waits) % 2]))
-                        page.wait_for_timeout(100)
+                        page.wait_for_timeout(300)  # far quicker than anyone reads
                     middle, high = np.percentile(waits, (50, 95))
                     found[f"Next pair, {queue}: median, 95th percentile"] = f"{middle:.0f} ms, {high:.0f} ms"
             finally:
@@ -60,7 +62,7 @@ def reviewing(run: Path, pairs: int) -> dict[str, str]:
 @click.command()
 @click.argument("name", default="full")
 @click.option("--run", type=Path, help="Use a copy of this run folder, in place of linking NAME.")
-@click.option("--work", type=Path, default=Path(gettempdir(), "linkwright-benchmarks"))
+@click.option("--work", type=Path, default=Path(__file__).with_name("work"))
 @click.option("--pairs", default=100, help="The pairs to decide in each queue.")
 def main(name: str, run: Path | None, work: Path, pairs: int) -> None:
     """NAME is a register, as for run.py."""

@@ -61,14 +61,15 @@ def _cells(mixture: Mixture, which: Class, fields: int) -> Floats:
     return found
 
 
-def terms(mixture: Mixture, cells: Ints) -> tuple[Floats, Class, Class]:
+def terms(mixture: Mixture, cells: Ints) -> tuple[Floats, float, Class, Class]:
     """One pair's weight, in bits, for each field: its likeliest class of matches against the reference class. Also
-    that class, and the pair's likeliest class of non-matches. A joint table counts under its last field."""
-    entries = mixture.entries(cells[None])
-    log_joint = mixture.log_joint(entries)[:, 0]
+    its whole weight, that class, and its likeliest class of non-matches. A joint table counts under its last field."""
+    layout = mixture.layout  # read directly, since loading a kernel takes a second and this is one pair
+    rows = mixture.log_tables[np.take_along_axis(layout.steps, cells[layout.fields, None], 2).sum(axis=(1, 2))]
+    log_joint = mixture.log_sizes + rows.sum(axis=0)
+    weight = (float(mixture.odds_of(log_joint[:, None])[0]) - mixture.prior_log_odds) * BITS
     match = int(np.argmax(np.where(mixture.is_match, log_joint, -np.inf)))
     other = int(np.argmax(np.where(mixture.is_match, -np.inf, log_joint)))
-    rows = mixture.log_tables[entries[0]]
     fields = [axes[-1].field for axes in mixture.shapes]
     found = np.bincount(fields, rows[:, match] - rows[:, reference(mixture)], len(cells)) * BITS
-    return found, mixture.classes[match], mixture.classes[other]
+    return found, weight, mixture.classes[match], mixture.classes[other]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from math import hypot
+from math import ceil, floor, hypot
 from typing import NamedTuple
 
 import numpy as np
@@ -113,9 +113,8 @@ def total(size: Ints, seen: Ints, wrong: Floats | Ints, unsure: Ints | None = No
     """
     unsure = np.zeros_like(seen) if unsure is None else unsure
     estimate = None if ((size > 0) & (seen == 0)).any() else float((size * wrong / np.maximum(seen, 1)).sum())
-    return Interval(
-        estimate, _limit(size, seen + unsure, wrong, False), _limit(size, seen + unsure, wrong + unsure, True)
-    )
+    low, high = _limit(size, seen + unsure, wrong, False), _limit(size, seen + unsure, wrong + unsure, True)
+    return Interval(estimate, floor(low + 1e-9), ceil(high - 1e-9))  # outward, since the count is a whole number
 
 
 def _limit(size: Ints, seen: Ints, wrong: Floats | Ints, upper: bool) -> float:

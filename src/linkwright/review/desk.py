@@ -4,16 +4,19 @@ import os
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from linkwright.arrays import Ints
-from linkwright.errors import InputError, SpecError
+from linkwright.errors import InputError, LinkwrightError, RunError, SpecError
 from linkwright.review.queues import Batch, Queues, keys_of, pair_of
+from linkwright.review.view import view
 from linkwright.run import folder
 from linkwright.run.audit import SIZE, Audit
-from linkwright.run.ledger import DISPUTES, GROUPS, POSSIBLE_QUEUE, QUEUES, Ledger, Pair
+from linkwright.run.ledger import AUDIT, DISPUTES, GROUPS, POSSIBLE_QUEUE, QUEUES, Ledger, Pair
 from linkwright.run.linkage import Linkage, unreviewed
 from linkwright.run.log import MATCH, NON_MATCH, UNDO, UNSURE, Entry, Log
 from linkwright.run.reviews import reviewed
@@ -36,6 +39,7 @@ class Desk:
         if opinions < 1:
             raise SpecError(f"opinions is {opinions}. Give 1 or more.")
         self.result, self.opinions = folder.load(path), opinions
+        self.result.kept.check_values()
         self.linkage, self.log = unreviewed(self.result), Log(path).create()
         if "audit" not in self.log.settings():
             self.log.set("audit", [SIZE, 0])
@@ -43,14 +47,25 @@ class Desk:
         self.queues = Queues(self.linkage, Audit(self.linkage, *self.log.settings()["audit"]))
         self.queues.take_in(self.result)
         self.lock, self._writing = threading.RLock(), threading.Lock()
+        self.view = lru_cache(64)(partial(view, self.linkage))
         self._leases: dict[str, tuple[Pair, float]] = {}
         self._written: Ledger | None = None  # the writer's own, so that reviewers never wait for it
+
+    def current(self) -> Ledger:
+        """The log as it now stands, unless another run has taken the folder."""
+        try:
+            self.linkage.kept.check()
+        except RunError:
+            raise RunError(
+                f"{self.log.path.parent} has been replaced or moved. Decisions so far are safe. Start the review again."
+            ) from None
+        self.ledger.refresh()
+        return self.ledger
 
     def open(self, queue: str, reviewer: str, group: int | None = None) -> tuple[Ints, int]:
         """The keys of the pairs that this reviewer has still to see, in order, and the length of the whole queue."""
         with self.lock:
-            ledger = self.ledger
-            ledger.refresh()
+            ledger = self.current()
             keys = self.queues.keys(queue, ledger, group)
             if queue == DISPUTES:
                 return keys, len(keys)
@@ -79,6 +94,14 @@ class Desk:
                 self._leases.pop(reviewer, None)
             return pair
 
+    def prepare(self, queue: str, reviewer: str, group: int | None) -> None:
+        """Do, while the reviewer reads a pair, what its decision and the next pair will need."""
+        with self.lock, suppress(LinkwrightError):
+            if lease := self._leases.get(reviewer):
+                self.current().numbers([lease[0]])
+                for key in self.open(queue, reviewer, group)[0][: len(self._leases) + 1]:
+                    self.view(pair_of(key), queue == AUDIT)
+
     def check(self, pair: Pair) -> None:
         sizes = self.linkage.kept.sizes
         limits = sizes if self.linkage.task == "link" else (pair[1], sum(sizes))
@@ -93,7 +116,7 @@ class Desk:
             if each.queue not in QUEUES:
                 raise SpecError(f'There is no queue "{each.queue}". Choose from: {", ".join(QUEUES)}.')
         with self.lock:
-            numbers = self.ledger.numbers([each.pair for each in opinions])
+            numbers = self.current().numbers([each.pair for each in opinions])
             self._append(
                 [
                     Entry(o.reviewer.strip(), o.queue, o.verdict, [n], o.note)
@@ -125,7 +148,7 @@ class Desk:
     def record_group(self, group: int, verdict: str, reviewer: str, note: str | None = None) -> None:
         _check(reviewer, verdict, (MATCH, NON_MATCH))
         with self.lock:
-            self.ledger.refresh()
+            self.current()
             batch = self.queues.batch(group)
             state = self.sampled(batch)
             if state["reviewed"] < state["sample"] or not (judged := state["matches"] + state["non_matches"]):
@@ -141,7 +164,7 @@ class Desk:
     def undo(self, reviewer: str) -> Entry | None:
         """Take back this reviewer's last decision that still stands here."""
         with self.lock:
-            self.ledger.refresh()
+            self.current()
             own = (each for each in reversed(self.ledger.standing()) if each.reviewer == reviewer.strip())
             if last := next((each for each in own if self.ledger.pairs(each)), None):
                 self._append([Entry(last.reviewer, last.queue, UNDO, undoes=last.number)])

@@ -5,7 +5,6 @@ from typing import Any
 from msgspec import Struct
 
 from linkwright.review.desk import Desk, Opinion
-from linkwright.review.view import view
 from linkwright.run.ledger import AUDIT, DISPUTES, GROUPS, POSSIBLE_QUEUE, Pair
 from linkwright.run.summary import summary
 
@@ -31,7 +30,7 @@ def show(desk: Desk, asked: Request) -> dict[str, Any]:
             found["groups"] = [desk.sampled(batch) for batch in desk.queues.groups]
         if pair:
             desk.check(pair)
-            found["view"] = view(desk.linkage, pair, blind=asked.queue == AUDIT)
+            found["view"] = desk.view(pair, asked.queue == AUDIT)
             found["opinions"] = [
                 each for each in _opinions(desk, pair) if asked.queue == DISPUTES or each["reviewer"] == asked.reviewer
             ]

@@ -62,14 +62,18 @@ def application(desk: Desk, reviewer: str, token: str, decided: Callable[[], Any
         return flask.render_template("review.html", nonce=nonce, reviewer=reviewer, run=desk.log.path.parent.name)
 
     @app.post(f"/<any({', '.join(ACTIONS)}):action>")
-    def act(action: str) -> tuple[dict[str, Any], int]:
+    def act(action: str) -> flask.Response | tuple[dict[str, str], int]:
         try:
-            answer = ACTIONS[action](desk, msgspec.json.decode(flask.request.get_data(), type=Request))
+            asked = msgspec.json.decode(flask.request.get_data(), type=Request)
+            answer = ACTIONS[action](desk, asked)
         except (LinkwrightError, msgspec.DecodeError) as error:
             return {"error": str(error)}, 400
         if action in ("decide", "undo"):
             decided()
-        return answer, 200
+        response = flask.jsonify(answer)
+        if "view" in answer:
+            response.call_on_close(lambda: desk.prepare(answer["queue"], asked.reviewer, answer["group"]))
+        return response
 
     return app
 

@@ -157,7 +157,7 @@ class Review:
         from linkwright.run.refit import refitted
 
         self.desk.ledger.refresh()
-        run, path = Run(refitted(self.desk.ledger)), self.desk.log.path.parent
+        run, path = Run(refitted(self.desk.ledger, self.reviewer)), self.desk.log.path.parent
         run.save(path)
         self.desk = Desk(path, self.desk.opinions)
         return run

@@ -55,7 +55,6 @@ def shown(linkage: Linkage, side: str, rows: list[int]) -> list[Shown]:
                     fields.append(Value(clean, code, text))
                 else:
                     fields.append(Value(text, code))
-            used.update(map(header_key, linkage.spec.files[t].content))  # those who link never see the content
             others = {key: (name, Value(raw[name] or "")) for name in raw if (key := header_key(name)) not in used}
             found[t, row] = Shown(id, kept.names[t], fields, others)
     return [found[place] for place in places]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from linkwright.run.fingerprints import fingerprints, locate
 from linkwright.run.linkage import Linkage
-from linkwright.run.log import MATCH, NON_MATCH, UNDO, UNSURE, Entry, Log, Record
+from linkwright.run.log import MATCH, NON_MATCH, UNDO, UNSURE, Entry, Log
 
 Pair = tuple[int, int]  # a and b, as in Linkage.pairs
 POSSIBLE_QUEUE, AUDIT, GROUPS, DISPUTES = QUEUES = ("possible", "audit", "groups", "disputes")
@@ -20,19 +20,18 @@ class Ledger:
         self.linkage, self.log = linkage, log
         self.key = bytes.fromhex(log.settings()["key"])
         self.entries: dict[int, Entry] = {}
-        self.records: dict[int, Record] = {}
         self.undone: set[int] = set()
         self.opinions: dict[Pair, list[Entry]] = {}
         self.grouped: dict[Pair, list[Entry]] = {}
         self.verdicts: dict[Pair, str] = {}
         self._places: dict[int, tuple[int, int]] = {}
+        self._numbers: dict[tuple[int, int], int] = {}
         self.last = self._last_record = 0
         self.refresh()
 
     def refresh(self) -> None:
         """Take in what has been added since, by this process or any other."""
         entries, records = self.log.since(self.last, self._last_record)
-        self.records |= records
         self._last_record = max(records, default=self._last_record)
         unplaced = {number: record for number, record in records.items() if number not in self._places}
         self._places |= locate(self.linkage.kept, self.key, unplaced)
@@ -72,13 +71,14 @@ class Ledger:
         """The log's numbers for the records of these pairs."""
         places = [self.linkage.located(side, row) for pair in pairs for side, row in zip("ab", pair, strict=True)]
         rows: dict[int, set[int]] = defaultdict(set)
-        for t, row in places:
+        for t, row in set(places) - self._numbers.keys():
             rows[t].add(row)
-        distinct = [(t, row) for t in rows for row in sorted(rows[t])]
-        records = [each for t in rows for each in fingerprints(self.linkage.kept, self.key, t, sorted(rows[t]))]
-        number = dict(zip(distinct, self.log.register(records), strict=True))
-        self._places |= {each: place for place, each in number.items()}
-        return [(number[a], number[b]) for a, b in zip(places[::2], places[1::2], strict=True)]
+        if new := [(t, row) for t in rows for row in sorted(rows[t])]:
+            records = [each for t in rows for each in fingerprints(self.linkage.kept, self.key, t, sorted(rows[t]))]
+            found = dict(zip(self.log.register(records), new, strict=True))
+            self._places |= found
+            self._numbers |= {place: number for number, place in found.items()}
+        return [(self._numbers[a], self._numbers[b]) for a, b in zip(places[::2], places[1::2], strict=True)]
 
     def standing(self) -> list[Entry]:
         return [each for each in self.entries.values() if each.verdict != UNDO and each.number not in self.undone]

@@ -18,7 +18,7 @@ from linkwright.run.manifest import noted
 from linkwright.spec.infer import Plan
 
 
-def refitted(ledger: Ledger) -> Linkage:
+def refitted(ledger: Ledger, operator: str | None = None) -> Linkage:
     """From the records that the run kept. Pairs are chosen for review by what the model already sees, so the labels
     fix their own pairs' status in EM and need no sampling weights."""
     old, kept = ledger.linkage, ledger.linkage.kept
@@ -44,4 +44,4 @@ def refitted(ledger: Ledger) -> Linkage:
     new = (link if old.task == "link" else dedupe)(inputs)
     facts = old.facts | new.facts | {name: old.facts[name] for name in ("files", "left_out", "notes")}
     new = replace(new, earlier=old.earlier, facts=facts | {"labels_in_fit": len(sure)}, trail=old.trail)
-    return noted(old, decided(with_inherited_ids(new)), "refit")
+    return noted(old, decided(with_inherited_ids(new)), "refit", operator)

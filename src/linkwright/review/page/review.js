@@ -21,7 +21,7 @@ async function ask(action, request) {
   } catch (error) {
     $("#error").textContent = "The server does not answer, so this step may not be saved. Earlier decisions are safe. Start `linkwright review` again, and open its new address.";
     $("#error").hidden = false;
-    throw error;
+    if (!(error instanceof TypeError && /fetch|load/i.test(error.message))) throw error;
   } finally {
     $("#main").ariaBusy = busy = false;
   }
