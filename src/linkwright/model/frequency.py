@@ -52,7 +52,8 @@ class CellFactor:
     `levels` [levels] and `spread` [levels, bins] are the priors; here and below, levels count from DISAGREE.
     `resolution` [contexts, levels, bins] is how many pairs one observation stands for, 1 unless they are sampled.
     With `sharing`, the prior is the strangers' table, but for a fitted share of the pairs, such as twins, who have
-    one true value and so look like matches. `support` is under 1 when a defining limit binds: the share of the pairs seen that could be kept within it.
+    one true value and so look like matches. `support` is under 1 when a defining limit binds: the share of the
+    pairs seen that could be kept within it.
     """
 
     axes: tuple[Axis, ...]

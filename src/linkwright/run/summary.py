@@ -124,7 +124,7 @@ def _on_size(linkage: Linkage, links: int) -> list[str]:
     if not links:
         held_back = (linkage.pairs["probability"] > 0.5).any()
         return [f"No links were found. {'The stated decision lets no pair through' if held_back else nobody}."]
-    if linkage.task == "link" and min(sizes) >= 2000 and matches < min(sizes) / 1000:
+    if linkage.task == "link" and min(sizes) >= 2000 and matches < min(sizes) / 200:
         return [f"{nobody}, or almost nobody. The few links may be look-alikes: review them before use."]
     if matches < FEW_MATCHES:
         return ["There are too few matches to estimate the weights from, so stated priors were used."]
