@@ -74,6 +74,7 @@ def test_a_saved_run_gives_the_same_links_by_its_spec_or_its_model(tmp_path):
 
     half = link(folder / "spec.toml", MADE.a.head(200), model=folder)
     assert np.array_equal(half.model.mixture.log_tables, run.model.mixture.log_tables)
+    assert not any("no longer fits" in text for text in half.summary["warnings"])
     assert half.model.mixture.matches == approx(200, rel=0.03)
     assert half.model.mixture.sizes.sum() == approx(MADE.a.head(200).join(MADE.b, on="CD").height)
     assert any("these differ" in text for text in link(spec(blocking='[["BYEAR"]]'), model=folder).summary["warnings"])
@@ -95,6 +96,7 @@ def test_a_small_job_with_no_rules_compares_every_pair(tmp_path):
 def test_a_fit_that_finds_households_warns_and_still_links_one_to_one():
     run = link(spec('method = "textbook"\nfields = [{ name = "SURNAME", u = 1e-6 }, { name = "STREET", u = 1e-4 }]'))
     assert any("households" in text for text in run.summary["warnings"])
+    assert any("and the default model" in text for text in run.summary["warnings"])
     assert run.links["id_a"].is_unique().all()
 
 

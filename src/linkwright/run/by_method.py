@@ -23,6 +23,7 @@ from linkwright.spec.method import Method
 from linkwright.work import stage
 
 ALL_PAIRS = 2_500_000  # with no rules in the spec, a job up to this size compares every pair
+_AGREED = 0.05  # of the matches
 _REVIEWED = ("one-to-one", "textbook", "three-class", "refinement")  # reviewed pairs are too odd to count m from
 
 
@@ -46,6 +47,8 @@ def fit_by_method(job: Job, method: Method, ids: Sequence[pl.Series] = (), *, fi
     if (method.method, fitted.name) == ("one-to-one", "textbook") and not job.scope.within:
         warnings.append("A record can have several matches here, so the weights are textbook EM's, not one-to-one.")
     mixture = portable(fitted.fit.mixture)
+    if default and fitted.name != "labelled":
+        warnings += _second_opinion(mixture.matches, default.mixture.matches - default.unseen)
     floor, dropped = _screened(job, mixture, fitted.problem.shape.tally, fitted.fit)
     return Model(
         default.fields if default else compared(job.records.fields, job.comparer),
@@ -101,6 +104,16 @@ def refit_by_method(job: Job, model: Model) -> Model:
         fitted_to=job.digest,
         warnings=(*model.warnings, *changed),
     )
+
+
+def _second_opinion(matches: float, expected: float) -> list[str]:
+    if abs(matches - expected) <= _AGREED * expected + 3 * np.sqrt(max(expected, 0) + 1):
+        return []
+    return [
+        f"The method finds {matches:,.0f} matches in its block, and the default model {expected:,.0f}, so its "
+        "estimates of its own errors are in doubt. Give fields that change together, such as the parts of an address, "
+        "an interaction, or leave out the [model] table."
+    ]
 
 
 def _single(job: Job) -> bool:

@@ -29,6 +29,8 @@ def misfits(linkage: Linkage, new: Ints | None = None) -> list[str]:
     table, warnings = weights(model), []
     for f, field in enumerate(model.fields):
         own = table.filter(pl.col("field") == field.name)
+        if model.method and not any(axis.field == f for axes in model.mixture.shapes for axis in axes):
+            continue
         found = _of_values(linkage, f, fresh, own["u"][0], new is None) or _of_matches(levels[:, f], own["m"])
         if found:
             warnings.append(f'"{field.name}" no longer fits the model: {found}. {_ADVICE}')
@@ -72,6 +74,8 @@ def _of_values(linkage: Linkage, f: int, fresh: Ints, u: float, whole: bool) -> 
             return f"{share:.0%} of the {where} have a value, against {before:.0%} of the earlier ones"
         if not len(filled) and (whole or not len(earlier)) and _has(linkage, f, t):
             return f"none of the {where} has a value"
+        if linkage.model.method:  # its u is within its block, so strangers cannot test it
+            continue
         if whole and linkage.task == "link" and len(filled) >= _FEWEST and counts[1 - t].sum() >= _FEWEST:
             expected = u * len(filled) * counts[1 - t].sum()
             agreeing = counts[1 - t][filled].sum()

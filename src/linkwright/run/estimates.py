@@ -121,7 +121,8 @@ class Estimate(_Part, frozen=True):
         steps = f"{'converged' if self.converged else 'did not converge'} in {self.iterations} iteration(s)"
         lines = [
             f"Method: {self.method}, {steps}. Block: {block}.",
-            f"p = {self.p:.4g} (s.e. {_number(self.p_se, '.2g')}): {self.matches:,.1f} matches in {self.pairs:,} pairs.",
+            f"p = {self.p:.4g} (s.e. {_number(self.p_se, '.2g')}): {self.matches:,.1f} matches in "
+            f"{self.pairs:,} pairs.",
             f"Log-likelihood {self.log_likelihood:,.1f}, deviance {self.deviance:,.1f}, BIC {self.bic:,.1f}, with "
             f"{self.parameters} parameters.",
         ]
