@@ -14,7 +14,7 @@ from linkwright.spec.procedure import Decision
 HERE = Path(__file__).resolve().parent
 EXAMPLE = HERE.parent / "examples/elections-canada.toml"
 MODELS = ("independent - independent", "independent - (a,b,c,def)", "(ab,c,d,e,f) - independent")
-THRESHOLDS = {"Upper": 6.0, "Lower": 3.0, "Extended lower": 0.0}  # in bits of production weight
+THRESHOLDS = {"Upper": 3.0, "Lower": 0.0, "Extended lower": -2.0}  # in bits of production weight
 EVERY_PAIR = Decision("greedy", upper=0.0, lower=-20.0)
 
 
@@ -59,7 +59,8 @@ def main(size: str, work: Path, seed: int) -> None:
             weights = pl.concat([run.links, run.possible])["pass_weight"]
             tops = [max(int((weights > bits).sum()), 1) for bits in THRESHOLDS.values()]
         found = lw.table_2({name: run}, truth=truth, top=tops).select("top", "pairs", "true_share").rows()
-        rows.append([name, *(f"{share:.2%}" + (f" of {n:,}" if n < top else "") for top, n, share in found)])
+        # Where a run kept fewer pairs than n, the rest count as non-matches.
+        rows.append([name, *("at least " * (n < top) + f"{(share or 0) * n / top:.2%}" for top, n, share in found)])
         del run
     click.echo(markdown(["weights", *(f"{name}, n = {n:,}" for name, n in zip(THRESHOLDS, tops, strict=True))], rows))
 
