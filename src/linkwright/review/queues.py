@@ -10,6 +10,7 @@ import polars as pl
 from linkwright.arrays import Flags, Ints
 from linkwright.decide import assign
 from linkwright.decide.assign import Graph
+from linkwright.decide.three_way import SHARING
 from linkwright.errors import SpecError
 from linkwright.quality.audit import smallest
 from linkwright.review.groups import SAMPLE, grouped
@@ -94,7 +95,7 @@ class Queues:
     @cached_property
     def groups(self) -> list[Batch]:
         linkage, at = self.linkage, self._doubtful
-        if linkage.task == "link" and not self.stated:
+        if linkage.task == "link" and (linkage.spec.decision or Decision()).assignment not in SHARING:
             at = at[self._linkable(at)]
         pairs, keys = linkage.pairs[at], random_keys(linkage, at, seed=self.audit.seed + (1 << 32))
         chance, rows = pairs["probability"].to_numpy(), pairs.select("a", "b")
@@ -113,7 +114,7 @@ class Queues:
         ]
 
     def _linkable(self, at: Ints) -> Flags:
-        """Possible links never share a record, and so nor may the pairs that stand in for them."""
+        """So that a whole group can be linked, it holds no rival of a link or of a likelier pair."""
         pairs = self.linkage.pairs[at]
         units, first, unit = np.unique(self._units(pair_keys(*(pairs[side].to_numpy() for side in "ab"))), True, True)
         g, h = np.divmod(units, 1 << 32)
