@@ -48,9 +48,8 @@ def main() -> None:
             shutil.copytree(work / "first", work / "updated")
             times["fresh"].append(timed("dedupe", work / "all.csv", "--id", "rid", "-o", work / "fresh"))
             times["updated"].append(timed("update", work / "updated", work / "new.csv"))
-        print(
-            f"{new:,} rows added to {rows.height - new:,}\n\n| Run | Seconds | Processor seconds | Pairwise errors |\n|---|---|---|---|"
-        )
+        print(f"{new:,} rows added to {rows.height - new:,}\n")
+        print("| Run | Seconds | Processor seconds | Pairwise errors |\n|---|---|---|---|")
         medians = {run: np.median(each, axis=0) for run, each in times.items()}
         for run, (seconds, processor) in medians.items():
             print(

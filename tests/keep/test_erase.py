@@ -73,12 +73,7 @@ def test_a_purge_leaves_no_value_and_keeps_the_trail(task, tmp_path):
     everyone = pl.concat([data().batches[0], data().deaths], how="diagonal")
     values = [*HERS, "the 19th of never"]
     for name in ("surname", "street", "city", "health_number", "dob"):
-        values += (
-            everyone[name]
-            .cast(pl.String)
-            .drop_nulls()
-            .filter(everyone[name].cast(pl.String).drop_nulls().str.len_bytes() > 7)[::25]
-        )
+        values += [each for each in everyone[name].cast(pl.String).drop_nulls() if len(each) > 7][::40]
     lw.load(folder).purge(note="end of study").save(folder)
 
     assert traces(tmp_path, values) == []

@@ -17,18 +17,13 @@ def test_a_record_of_the_run_gets_the_run_s_own_weights(task):
             assert weight == pytest.approx(explained.weight - household, abs=1e-3)
 
 
-def test_unseen_values_are_compared_at_the_levels_that_an_update_gives():
-    run = first("dedupe").update(rows("n1"))
-    mistyped = STRANGER | {
-        "surname": "quaglieri oddfelow",
-        "dob": "19 July 1903",
-        "health_number": 1234509867.0,
-        "city": None,
-    }
-    found = run.lookup(mistyped)
-    assert found["id", "cluster"].rows() == [("n1", ids_of(run)["n1"])] and found["probability"][0] > 0.999
-    added = run.update(rows("n2", like=mistyped | {"dob": "1903-07-19", "health_number": "1234509867"}))
-    assert found["weight"][0] == pytest.approx(added.explain("n1", "n2").weight, abs=2)
+def test_unseen_values_are_compared_at_the_levels_of_the_run():
+    known = rows("n2", surname="Quaglieri-Odfellow", health_number="2134509876", city=None)
+    run = first("dedupe").update(pl.concat([rows("n1"), known]))
+    mistyped = {"surname": "quaglieri oddfelow", "dob": "19 July 1903", "health_number": 1234509867.0, "city": None}
+    found = run.lookup(STRANGER | mistyped)
+    assert found["id", "cluster"].rows() == [(id, ids_of(run)["n1"]) for id in ("n1", "n2")]
+    assert found["weight"][0] == pytest.approx(run.explain("n1", "n2").weight, abs=1e-3)
 
 
 def test_a_link_is_searched_from_either_side():

@@ -35,9 +35,9 @@ def test_untouched_people_keep_their_ids_and_no_id_is_given_twice(months):
         touched = {entity[id] for id in sent} | {entity[id] for group in before if group & sent for id in group}
         untouched = [group for group in before if not touched & {entity[id] for id in group}]
         assert len(untouched) > 500
-        assert all(after.get(group) == before[group] for group in untouched)
-        # Nor does a person whose only news is a further row.
         now = ids_of(new)
+        assert all(now[id] == before[group] for group in untouched for id in group)
+        # Nor does any other id change without being listed.
         listed = set(new.id_changes["id"])
         assert all(now[id] == person for id, person in ids_of(old).items() if person not in listed)
         used |= set(before.values())

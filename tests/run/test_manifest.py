@@ -102,7 +102,7 @@ def misfitting(run):
     ("field", "change"),
     [
         (None, pl.col("rid")),
-        ("health_number", "7" + pl.col("health_number").str.reverse()),
+        ("health_number", pl.col("health_number").str.reverse()),
         ("first_name", pl.col("first_name").shuffle(0)),
         ("postcode", pl.col("postcode").str.head(3)),
         ("dob", pl.lit(None, pl.String).alias("dob")),

@@ -94,7 +94,7 @@ def prepare(sources: Sequence[Any], **options: Unpack[Options]) -> Inputs:
             skip = uses.named(file, stated, "never_read")
             whole.append(read(source, file.dialect, name=_name(source, at, count), skip=skip))
         headers.append([*seen, *whole[-1].frame.columns])
-    files = uses.with_uses(files, headers, stated)
+    files = uses.with_uses(files, headers, stated, each["id"])
     rows = [kept(table, file) for table, file in zip(whole, files, strict=True)]
     tables = tuple(
         table if flags is None else table.take(np.flatnonzero(flags)) for table, flags in zip(whole, rows, strict=True)

@@ -19,13 +19,16 @@ def named(file: File, given: Mapping[str, Sequence[str]], use: str) -> list[str]
 
 
 def with_uses(
-    files: Sequence[File], headers: Sequence[Sequence[str]], given: Mapping[str, Sequence[str]]
+    files: Sequence[File],
+    headers: Sequence[Sequence[str]],
+    given: Mapping[str, Sequence[str]],
+    ids: Sequence[str | None],
 ) -> list[File]:
     """Each file's uses under its exact headers. A name that fits no column is refused, since the column that was
     meant would be used. `given` are the options, whose names need be in only one of the files."""
     every = {header_key(header): header for each in headers for header in each}
     found = []
-    for file, own in zip(files, headers, strict=True):
+    for file, own, id in zip(files, headers, ids, strict=True):
         uses: dict[str, tuple[str, ...]] = {}
         for use in USES:
             keys = {header_key(name): name for name in named(file, given, use)}
@@ -36,7 +39,7 @@ def with_uses(
         for header in listed:
             if listed.count(header) > 1:
                 raise SpecError(f'"{header}" is under two of {", ".join(USES)}. Keep it under one.')
-            if header_key(header) == header_key(file.id or ""):
+            if header_key(header) == header_key(id or file.id or ""):
                 raise SpecError(f'"{header}" is the id, so it can have no other use. Choose another id.')
         found.append(replace(file, **uses))
     return found
