@@ -38,14 +38,15 @@ def link(text, a=MADE.a, **options):
         'method = "direct"',
         'method = "conventional"',
         'method = "refinement"',
-        'method = "moments"\ncompare = ["FNAME", "BDAY", "BMONTH", "BYEAR"]',
+        'method = "moments"',
         'method = "labelled"\nlabels = "matches.csv"',
     ],
 )
 def test_link_weighs_as_estimate_does(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     MATCHES.write_csv("matches.csv")
-    run, found = link(spec(model)), lw.estimate(MADE.a, MADE.b, id="rid", spec=spec(model))
+    text = spec(f'{model}\ncompare = ["FNAME", "SURNAME", "BDAY", "BMONTH", "BYEAR"]', "[[]]")
+    run, found = link(text), lw.estimate(MADE.a, MADE.b, id="rid", spec=text)
     assert run.model.method == found.method
     assert run.model.mixture.matches == approx(found.matches)
     assert run.weights.filter(field="BYEAR", level="exact")["m"].item() == approx(found.fields["BYEAR"].m, abs=1e-4)
