@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -50,10 +50,12 @@ class Comparison:
     lowest: int
 
     @classmethod
-    def of(cls, field: Field, values: pl.Series, bins: Ints, lowest: int) -> "Comparison":
+    def of(
+        cls, field: Field, values: pl.Series, bins: Ints, lowest: int, made: dict[str, Any] | None = None
+    ) -> "Comparison":
         if len(field.levels or ()) > MAX_LEVELS - PARTIAL:
             raise SpecError(f'field "{field.name}": levels lists more than {MAX_LEVELS - PARTIAL}. Keep the strongest.')
-        sketches = Sketches(values)
+        sketches = Sketches(values, made)
         return cls(
             field, sketches, tuple(test_of(text, field.name, sketches) for text in field.levels or ()), bins, lowest
         )
@@ -98,9 +100,8 @@ class Comparer:
 
         def comparison(f: int) -> Comparison:
             field, values = records.fields[f], records.values[f]
-            return Comparison.of(
-                field, values, *frequency_bins(field, values, records.counts[f], lowest[f] if lowest else None)
-            )
+            bins = frequency_bins(field, values, records.counts[f], lowest[f] if lowest else None)
+            return Comparison.of(field, values, *bins, records.sketched.setdefault(f, {}))
 
         return cls(spread(comparison, range(len(records.fields))))
 

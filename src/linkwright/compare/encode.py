@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from dataclasses import field as default
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -29,15 +31,22 @@ class Records:
     counts: tuple[Floats, ...]
     notes: tuple[str, ...] = ()  # on values that could not be read
     repeats: tuple[str, ...] = ()  # on fields that repeat others
+    sketched: dict[int, dict[str, Any]] = default(
+        default_factory=dict
+    )  # what has been derived from each field's values
 
     def recounted(self, weights: Sequence[Floats | None]) -> "Records":
-        """The same records, with each row counted by its weight: 1 over its person's number of rows."""
+        """The same records, with each row counted by its weight: 1 over its person's number of rows. The
+        counts must still be of rows."""
         if all(each is None for each in weights):
             return self
-        counts = tuple(
-            np.stack([_counts(codes[:, f], len(values), each) for codes, each in zip(self.codes, weights, strict=True)])
-            for f, values in enumerate(self.values)
-        )
+        counts = tuple(each.copy() for each in self.counts)
+        for t, own in enumerate(weights):
+            if own is not None:
+                rows = np.flatnonzero(own < 1)
+                codes, excess = self.codes[t].take(rows, axis=0), 1 - own[rows]
+                for f, each in enumerate(counts):
+                    each[t] = (each[t] - _counts(codes[:, f], each.shape[1], excess)).round(6)
         return replace(self, counts=counts)
 
 

@@ -51,9 +51,8 @@ class Tokens:
 class Sketches:
     """A field's sorted, distinct `values`, and what levels derive from them."""
 
-    def __init__(self, values: pl.Series) -> None:
-        self.values = values
-        self._made: dict[str, Any] = {}
+    def __init__(self, values: pl.Series, made: dict[str, Any] | None = None) -> None:
+        self.values, self._made = values, {} if made is None else made
 
     def once(self, name: str, make: Callable[[], Any]) -> Any:
         if name not in self._made:

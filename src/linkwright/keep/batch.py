@@ -79,10 +79,10 @@ def read_ids(linkage: Linkage, t: int, source: Any) -> pl.Series:
 def batch_of(linkage: Linkage, t: int, table: Table | None, leaving: pl.Series, warnings: list[str]) -> Batch:
     """Rows whose ids are `leaving` never enter."""
     kept, file, none = linkage.kept, linkage.spec.files[t], np.empty(0, np.int64)
-    old = kept.whole(t)
+    old = kept.columns(t)
     if table is None:
-        return Batch(Table(old.name, old.frame.clear().cast(pl.String)), leaving.clear(), none, none, {})
-    headers = {name: find_column(table, name) for name in old.frame.columns}
+        return Batch(Table(kept.names[t], old.rows(none)), leaving.clear(), none, none, {})
+    headers = {name: find_column(table, name) for name in old.parts}
     own = ids(table, file.id) if file.id else _numbered(linkage, t, table.frame.height)
     if extra := [
         h for h in table.frame.columns if h not in headers.values() and header_key(h) != header_key(file.id or "")
@@ -99,7 +99,7 @@ def batch_of(linkage: Linkage, t: int, table: Table | None, leaving: pl.Series, 
     frame = _in_one_order(linkage, t, Table(table.name, frame), warnings)
     again = np.flatnonzero(taking & (rows >= 0))
     same = np.ones(len(again), bool)
-    for before, now in zip(old.frame[rows[again]].cast(pl.String), frame[again], strict=True):
+    for before, now in zip(old.rows(rows[again]), frame[again], strict=True):
         same &= before.eq_missing(now).to_numpy()
     taking[again[same]] = False
     tally = {"added": taking & (rows < 0), "corrected": taking & (rows >= 0), "unchanged": same}

@@ -14,6 +14,7 @@ from linkwright.model.mixture import probability
 from linkwright.model.one_to_one import connected
 from linkwright.model.saved import Model
 from linkwright.model.weights import BITS
+from linkwright.records.table import Table
 from linkwright.run.clusters import recluster, unseen_pairs
 from linkwright.run.dedupe import many_copies
 from linkwright.run.fit import Job
@@ -54,17 +55,22 @@ class Moves:
         return np.append(values, values.dtype.type(fill))[self.earlier]
 
 
-def inputs_of(kept: Kept) -> Inputs:
-    tables = range(len(kept.sizes))
-    return Inputs(Plan(kept.spec), tuple(map(kept.whole, tables)), tuple(map(kept.ids, tables)), (0,) * len(tables))
+def outline(kept: Kept) -> Inputs:
+    """Inputs whose tables have just the `person` column, which is all that the steps after encoding read."""
+    tables = tuple(
+        Table.of(name, {file.person: kept.columns(t).parts[file.person]} if file.person else {}, file.dialect)
+        for t, (name, file) in enumerate(zip(kept.names, kept.spec.files, strict=True))
+    )
+    return Inputs(Plan(kept.spec), tables, tuple(map(kept.ids, range(len(tables)))), (0,) * len(tables))
 
 
 def rescored(old: Linkage, kept: Kept, moves: Moves) -> Linkage:
     """Before the spec's decision. `reached` and the count of pairs compared are for the new comparisons alone."""
-    inputs = inputs_of(kept)
+    inputs = outline(kept)
     known = repeats(inputs, kept.records)
     comparer = Comparer.of(known.records, [field.lowest for field in old.model.fields])
-    return (_linked if old.task == "link" else _clustered)(old, inputs, known, comparer, moves)
+    found = (_linked if old.task == "link" else _clustered)(old, inputs, known, comparer, moves)
+    return replace(found, kept=kept.changed(found.spec, known.records))
 
 
 def _scanned(job: Job, model: Model, a: Ints, b: Ints, reached: tuple[Flags, Flags]) -> tuple[Edges, Ints]:
@@ -235,6 +241,6 @@ def refitted(old: Linkage, kept: Kept, rules_stated: bool) -> Linkage:
     from linkwright.run.link import link
     from linkwright.run.passes import link_in_passes
 
-    inputs = inputs_of(kept)
-    inputs = replace(inputs, plan=Plan(inputs.spec if rules_stated else structs.replace(inputs.spec, blocking=None)))
+    plan = Plan(kept.spec if rules_stated else structs.replace(kept.spec, blocking=None))
+    inputs = replace(outline(kept), plan=plan, tables=tuple(map(kept.whole, range(len(kept.sizes)))))
     return dedupe(inputs) if old.task == "dedupe" else (link_in_passes if old.spec.passes else link)(inputs, None)

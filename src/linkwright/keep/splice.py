@@ -1,15 +1,18 @@
 """A run's records with some taken out and others put in. No dictionary keeps a value that no row holds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from linkwright.arrays import Ints
 from linkwright.compare.encode import Records, encode
+from linkwright.compare.sketches import Sketches
+from linkwright.records.stored import Columns
 from linkwright.records.table import Column, Table
-from linkwright.run.kept import Kept
+from linkwright.run.kept import SAVED, SOUND, Kept
 from linkwright.spec.types import Spec
 from linkwright.work import spread
 
@@ -21,15 +24,16 @@ def spliced(kept: Kept, spec: Spec, tables: Sequence[Table], ids: Sequence[pl.Se
     """Row i of table t becomes row `picks[t][i]` of its old rows followed by `tables[t]`. Only those are cleaned.
     The counts are of rows."""
     both = range(len(picks))
-    records, whole = spread(
-        lambda job: job(),
-        [
-            lambda: _records(kept.records, cleaned(kept, spec, tables), picks),
-            lambda: [_table(kept.whole(t), tables[t], picks[t]) for t in both],
-        ],
-    )
-    all_ids = [pl.concat([kept.ids(t), ids[t]], rechunk=True).gather(picks[t]) for t in both]
-    return Kept.of(spec, whole, all_ids, records)  # type: ignore[arg-type]
+    old = spread(kept.columns, both)
+
+    def rows() -> tuple[list[Columns], list[pl.Series]]:
+        joined = [pl.concat([kept.ids(t), ids[t]], rechunk=True) for t in both]
+        own = [each if _all(pick, len(each)) else each.gather(pick) for each, pick in zip(joined, picks, strict=True)]
+        return [_table(old[t], tables[t], picks[t]) for t in both], own
+
+    jobs: list[Callable[[], Any]] = [lambda: _records(kept.records, cleaned(kept, spec, tables), picks), rows]
+    records, rest = spread(lambda job: job(), jobs)
+    return kept.changed(spec, records, *rest)
 
 
 def context(kept: Kept, t: int) -> pl.DataFrame:
@@ -69,18 +73,20 @@ def _records(old: Records, new: Records, picks: Sequence[Ints]) -> Records:
         for at in range(0, len(pick), 8 * _STRETCH):
             tally += np.bincount(codes[-1][at : at + 8 * _STRETCH].ravel(), minlength=len(tally))
         tallies.append(tally)
-    lookup, counts = np.full(sizes.sum(), -1, np.int32), []
+    lookup, counts, sketched = np.full(sizes.sum(), -1, np.int32), [], {}
     for f in fields:
         entries = np.concatenate([start + np.arange(size - 1) for start, size in zip(starts[f], sizes[f], strict=True)])
         count = np.stack([np.bincount(maps[f], tally[entries], len(values[f])) for tally in tallies]).astype(float)
         used = count.sum(axis=0) > 0
         lookup[entries] = (np.cumsum(used) - 1)[maps[f]]
+        if (sounds := _sounds(old, new, f, maps[f], len(used))) is not None:
+            sketched[f] = {SOUND: sounds[used]}
         values[f] = values[f].filter(used)
         counts.append(np.ascontiguousarray(count[:, used]))
     for rows in codes:
         for at in range(0, len(rows), _STRETCH):
             rows[at : at + _STRETCH] = lookup.take(rows[at : at + _STRETCH])
-    return Records(old.fields, tuple(values), tuple(codes), tuple(counts))
+    return Records(old.fields, tuple(values), tuple(codes), tuple(counts), sketched=sketched)
 
 
 def _all(pick: Ints, rows: int) -> bool:
@@ -99,11 +105,21 @@ def _merged(old: pl.Series, new: pl.Series) -> tuple[pl.Series, Ints]:
     return pl.concat([old, new], rechunk=True).gather(holders), places
 
 
-def _table(old: Table, new: Table, pick: Ints) -> Table:
-    if not new.frame.height and _all(pick, old.frame.height):
+def _sounds(old: Records, new: Records, f: int, places: Ints, size: int) -> Ints | None:
+    """The merged dictionary's phonetic keys, if the old ones are known and a sample of them comes out the same."""
+    made = old.sketched.get(f, {})
+    known, some = made.get(SOUND, made.get(SAVED)), slice(None, None, len(old.values[f]) // 1000 + 1)
+    if known is None or (Sketches(old.values[f][some]).key(SOUND) != known[some]).any():
+        return None
+    found = np.empty(size, np.int64)
+    found[places] = np.concatenate([known, Sketches(new.values[f]).key(SOUND)])
+    return found
+
+
+def _table(old: Columns, new: Table, pick: Ints) -> Columns:
+    if not new.frame.height and _all(pick, old.height):
         return old
-    columns = {name: _column(old.held(name), new, name, pick) for name in old.frame.columns}
-    return Table.of(old.name, columns, old.dialect)
+    return Columns({name: _column(part, new, name, pick) for name, part in old.parts.items()}, len(pick), old.dialect)
 
 
 def _column(old: Column | pl.Series, table: Table, name: str, pick: Ints) -> Column | pl.Series:

@@ -10,7 +10,7 @@ import polars as pl
 
 from linkwright.arrays import Flags, Ints
 from linkwright.errors import RunError
-from linkwright.keep.rescore import inputs_of, regrouped
+from linkwright.keep.rescore import outline, regrouped
 from linkwright.keep.splice import spliced
 from linkwright.records.table import Table
 from linkwright.run.kept import Kept
@@ -24,7 +24,7 @@ def superseded(linkage: Linkage, t: int, rows: Ints, until: int) -> pl.DataFrame
     assert linkage.trail is not None
     kept, serials = linkage.kept, linkage.trail.serials[linkage.starts[t] + rows]
     known = {"serial": serials.astype(np.int64), "until": np.full(len(rows), until), "id": kept.ids(t).gather(rows)}
-    return pl.DataFrame(known | {f":{each.name}": each.cast(pl.String) for each in kept.whole(t).frame[rows]})
+    return pl.DataFrame(known | {f":{each.name}": each for each in kept.columns(t).rows(rows)})
 
 
 def erased(versions: pl.DataFrame, which: Flags) -> pl.DataFrame:
@@ -81,8 +81,7 @@ def state_of(linkage: Linkage, state: int) -> Linkage:
         records = kept.without_values([pl.concat([kept.ids(t), ids[t]]).gather(picks[t]) for t in range(len(ids))])
     else:
         records = spliced(kept, past.spec, [table_of(kept, t, each) for t, each in enumerate(chosen)], ids, picks)
-        inputs = inputs_of(records)
-        records = Kept.of(past.spec, inputs.tables, inputs.ids, repeats(inputs, records.records).records)
+        records = records.changed(past.spec, repeats(outline(records), records.records).records)
 
     here = np.concatenate(present)
     later = np.where(here, np.cumsum(here) - 1, -1).astype(np.int32)

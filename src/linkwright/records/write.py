@@ -42,14 +42,14 @@ def write(frame: pl.DataFrame, path: str | Path) -> None:
             file.write(_workbook(_flat(frame), path))
 
 
-def store(table: Table, path: str | Path) -> None:
+def store(table: Table | stored.Columns, path: str | Path) -> None:
     """Keep a copy of the records, in a form that is quick to write and to pick rows from."""
     with replacing(path) as file:
         stored.dump(table, file)
 
 
-def restore(path: str | Path, name: str) -> Table:
-    return stored.load(Path(path), name)
+def restore(path: str | Path) -> stored.Columns:
+    return stored.load(Path(path))
 
 
 def restore_rows(path: str | Path, rows: Ints | list[int]) -> pl.DataFrame:

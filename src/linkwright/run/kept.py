@@ -12,12 +12,15 @@ from linkwright.compare.comparer import Comparer, Comparison
 from linkwright.compare.encode import Records, frequency_bins
 from linkwright.errors import InputError, RunError
 from linkwright.model.saved import Model
+from linkwright.records.stored import Columns
 from linkwright.records.table import Table
 from linkwright.records.write import restore, restore_rows, store
 from linkwright.spec.types import Spec
 from linkwright.work import spread
 
 STAMP = "stamp"  # a file whose text is new in every saved run
+# The one key of a value that is slow to derive, and its copy on disk, which other software may have derived otherwise.
+SOUND, SAVED = "phonetic", "saved phonetic"
 
 
 class Kept:
@@ -63,7 +66,28 @@ class Kept:
     def whole(self, t: int) -> Table:
         """With the content columns, which nothing but a release may show."""
         self.check_values()
-        return self._get(("table", t), lambda folder: restore(folder / f"table-{t}", self.names[t]))
+        if ("table", t) not in self._held:
+            self._held["table", t] = self.columns(t).table(self.names[t])
+        return self._held["table", t]
+
+    def columns(self, t: int) -> Columns:
+        """As `whole`, without the cost of a frame."""
+        self.check_values()
+        if ("table", t) in self._held:
+            return Columns.of(self._held["table", t])
+        return self._get(("columns", t), lambda folder: restore(folder / f"table-{t}"))
+
+    def changed(
+        self, spec: Spec, records: Records, columns: Sequence[Columns] = (), ids: Sequence[pl.Series] = ()
+    ) -> "Kept":
+        """With other records, and with other rows if those are given."""
+        tables = range(len(self.sizes))
+        columns, ids = columns or list(map(self.columns, tables)), ids or list(map(self.ids, tables))
+        kept = Kept(spec, self.names, list(map(len, ids)))
+        kept._held = {"records": records}
+        for t in tables:
+            kept._held |= {("columns", t): columns[t], ("ids", t): ids[t]}
+        return kept
 
     def table(self, t: int) -> Table:
         whole, content = self.whole(t), self.spec.files[t].content
@@ -88,7 +112,10 @@ class Kept:
         """Some rows as the user gave them. This is quick even when the table has not been read."""
         if ("table", t) in self._held or self.purged:
             return self.table(t).frame[rows].cast(pl.String)
-        found = self._read(lambda folder: restore_rows(folder / f"table-{t}", rows))
+        if ("columns", t) in self._held:
+            found = self.columns(t).rows(rows)
+        else:
+            found = self._read(lambda folder: restore_rows(folder / f"table-{t}", rows))
         return pl.DataFrame([column for column in found if column.name not in self.spec.files[t].content])
 
     def row(self, t: int, id: object) -> int:
@@ -104,8 +131,9 @@ class Kept:
         def load(folder: Path) -> Records:
             frames = [read_frame(folder / f"values-{f}.arrow") for f in range(len(self.spec.fields))]
             codes = tuple(np.asarray(np.load(folder / f"codes-{t}.npy", mmap_mode="c")) for t in range(len(self.sizes)))
-            counts = tuple(frame.drop("value").to_numpy().T.copy() for frame in frames)
-            return Records(self.spec.fields, tuple(frame["value"] for frame in frames), codes, counts)
+            counts = tuple(frame.select("^count_.*$").to_numpy().T.copy() for frame in frames)
+            saved = {f: {SAVED: each[SOUND].to_numpy()} for f, each in enumerate(frames) if SOUND in each}
+            return Records(self.spec.fields, tuple(frame["value"] for frame in frames), codes, counts, sketched=saved)
 
         self.check_values()
         return self._get("records", load)
@@ -140,16 +168,19 @@ class Kept:
         if self.purged:
             return [lambda: spread(ids, range(len(self.sizes)))]
         records = self.records
-        spread(self.whole, range(len(self.sizes)))
+        spread(self.columns, range(len(self.sizes)))
 
         def table(t: int) -> None:
-            store(self.whole(t), folder / f"table-{t}")
+            store(self.columns(t), folder / f"table-{t}")
             ids(t)
             np.save(folder / f"codes-{t}.npy", records.codes[t])
 
         def values() -> None:
             for f, (column, counts) in enumerate(zip(records.values, records.counts, strict=True)):
                 frame = pl.DataFrame({"value": column} | {f"count_{t}": each for t, each in enumerate(counts)})
+                made = records.sketched.get(f, {})
+                if (sounds := made.get(SOUND, made.get(SAVED))) is not None:
+                    frame = frame.with_columns(pl.Series(SOUND, sounds))
                 frame.write_ipc(folder / f"values-{f}.arrow", compat_level=pl.CompatLevel.oldest())
 
         return [*(lambda t=t: table(t) for t in reversed(range(len(self.sizes)))), values]  # type: ignore[misc]
