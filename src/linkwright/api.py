@@ -22,6 +22,7 @@ from linkwright.run.export import exported
 from linkwright.run.inputs import Options, SpecSource, prepare, spec_of
 from linkwright.run.job import ModelSource, model_of
 from linkwright.run.linkage import LINK, POSSIBLE, unreviewed
+from linkwright.run.log import Log
 from linkwright.run.match_update import merged
 from linkwright.run.summary import summary
 from linkwright.spec.types import Spec
@@ -82,7 +83,6 @@ class Run(Upkeep):
         stated = self.spec if spec is None else spec_of(spec)
         found = decided(unreviewed(self.linkage), with_settings(stated, reset=reset, **settings))
         if "review" in self.linkage.facts and found.kept.folder:
-            from linkwright.run.log import Log
             from linkwright.run.reviews import with_log
 
             found = with_log(found, Log(found.kept.folder.parent))
@@ -196,5 +196,10 @@ def dedupe(
 
 
 def load(path: str | PathLike[str]) -> Run:
-    """Open a run folder."""
-    return Run(folder.load(path))
+    """Open a run folder, with any review decisions that its files do not yet show."""
+    linkage, log = folder.load(path), Log(path)
+    if not linkage.kept.purged and log.last() > linkage.facts.get("review", {}).get("last_entry", 0):
+        from linkwright.run.reviews import with_log
+
+        linkage = with_log(linkage, log)
+    return Run(linkage)

@@ -55,7 +55,9 @@ def test_a_rival_of_a_confirmed_match_is_not_asked(tmp_path):
 
 def test_reviewers_get_different_pairs_unless_two_opinions_are_wanted(small):
     desk = lw.Review(small).desk
-    assert len({desk.take(desk.open("possible", name)[0], name) for name in ("one", "two", "three", "one")}) == 3
+    assert len({desk.take(desk.open("possible", name)[0], name, name) for name in ("one", "two", "three", "one")}) == 3
+    assert desk.take(desk.open("possible", "renamed")[0], "renamed", "one") and not desk.shared("two")
+    assert desk.take(desk.open("possible", "two")[0], "two", "another window") and desk.shared("two")
     one, two, three = (lw.Review(small, name, opinions=2) for name in ("one", "two", "three"))
     one.decide("a1", "b1", "match")
     assert (one.queue().height, two.queue().height) == (2, 3)

@@ -109,6 +109,11 @@ def test_a_copy_of_a_run_takes_its_log_along(run, tmp_path):
     assert links(tmp_path / "copy") == {("a3", "b3")} and len(links(run)) == 2
 
 
+def test_loading_a_run_applies_decisions_that_its_files_do_not_yet_show(run):
+    lw.Review(run).decide("a1", "b1", "non-match")
+    assert links(run) == ALL and lw.load(run).links["id_a"].to_list() == ["a2", "a3"]
+
+
 def test_a_review_stops_when_its_run_is_replaced(run):
     review = lw.Review(run)
     lw.link(people("a", [3, 2, 1, 0]), three_pairs()[1], id="rid").save(run)

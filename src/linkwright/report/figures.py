@@ -11,6 +11,8 @@ from linkwright.arrays import Flags, Floats, Ints
 from linkwright.model.mixture import probability
 from linkwright.model.one_to_one import connected
 from linkwright.run.linkage import LINK, Linkage
+from linkwright.run.masking import names_in
+from linkwright.text import masked
 
 THRESHOLDS = probability(np.linspace(-7, 9.5, 166))
 _CALIBRATION = (0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
@@ -24,17 +26,9 @@ def file_names(linkage: Linkage) -> list[str]:
 
 
 def without_values(linkage: Linkage, text: str) -> str:
-    """Messages put names and values in quotes. All from the first quote that is no known name to the last goes."""
-    spec = linkage.spec
-    known = {each.name for each in (*spec.fields, *spec.rules, *spec.passes)}
-    known |= {" + ".join(reading.columns) for field in spec.fields for reading in field.read}
     for name, short in zip(linkage.kept.names, file_names(linkage), strict=True):
         text = text.replace(name, short)
-    text = re.sub(r' \(row \d+ ".*\)', "", text, flags=re.DOTALL)
-    for quoted in re.finditer(r'"([^"]*)"', text):
-        if quoted[1] not in known:
-            return f"{text[: quoted.start()]}[withheld]{text[text.rindex(chr(34)) + 1 :]}"
-    return text
+    return masked(re.sub(r' \(row \d+ ".*\)', "", text, flags=re.DOTALL), names_in(linkage))
 
 
 def completeness(linkage: Linkage) -> Floats:

@@ -32,6 +32,12 @@ class Opinion(NamedTuple):
     note: str | None = None
 
 
+class _Lease(NamedTuple):
+    reviewer: str
+    pair: Pair
+    since: float
+
+
 class Desk:
     """`opinions` is how many reviewers are to see each pair. `result` is the run as it was last written."""
 
@@ -48,7 +54,7 @@ class Desk:
         self.queues.take_in(self.result)
         self.lock, self._writing = threading.RLock(), threading.Lock()
         self.view = lru_cache(64)(partial(view, self.linkage))
-        self._leases: dict[str, tuple[Pair, float]] = {}
+        self._leases: dict[str, _Lease] = {}
         self._written: Ledger | None = None  # the writer's own, so that reviewers never wait for it
 
     def current(self) -> Ledger:
@@ -82,23 +88,28 @@ class Desk:
         names = {entry.reviewer for entry in entries}
         return reviewer in names or len(names) >= self.opinions or any(entry.queue == DISPUTES for entry in entries)
 
-    def take(self, keys: Ints, reviewer: str) -> Pair | None:
-        """The first of these pairs that nobody else has on screen."""
+    def take(self, keys: Ints, reviewer: str, window: str) -> Pair | None:
+        """The first of these pairs that nobody else has on screen. A browser's `window` outlasts a change of name."""
         with self.lock:
-            now = time.monotonic()
-            busy = {pair for name, (pair, since) in self._leases.items() if name != reviewer and now - since < LEASE}
+            self._leases.pop(window, None)
+            busy = {lease.pair for lease in self._live(LEASE) if lease.reviewer != reviewer}
             first = [pair_of(key) for key in keys[: len(busy) + 1]]
             if pair := next((pair for pair in first if pair not in busy or self.opinions > 1), None):
-                self._leases[reviewer] = pair, now
-            else:
-                self._leases.pop(reviewer, None)
+                self._leases[window] = _Lease(reviewer, pair, time.monotonic())
             return pair
 
-    def prepare(self, queue: str, reviewer: str, group: int | None) -> None:
+    def _live(self, seconds: float) -> list[_Lease]:
+        return [lease for lease in self._leases.values() if time.monotonic() - lease.since < seconds]
+
+    def shared(self, reviewer: str) -> bool:
+        """Whether two windows are at work under this name, as when a second reviewer has not typed their own."""
+        return sum(lease.reviewer == reviewer for lease in self._live(LEASE / 10)) > 1
+
+    def prepare(self, queue: str, reviewer: str, window: str, group: int | None) -> None:
         """Do, while the reviewer reads a pair, what its decision and the next pair will need."""
         with self.lock, suppress(LinkwrightError):
-            if lease := self._leases.get(reviewer):
-                self.current().numbers([lease[0]])
+            if lease := self._leases.get(window):
+                self.current().numbers([lease.pair])
                 for key in self.open(queue, reviewer, group)[0][: len(self._leases) + 1]:
                     self.view(pair_of(key), queue == AUDIT)
 

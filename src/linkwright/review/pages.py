@@ -3,6 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from linkwright.review.desk import Desk, Opinion
 from linkwright.run.ledger import AUDIT, DISPUTES, GROUPS, POSSIBLE_QUEUE, Pair
@@ -11,6 +12,7 @@ from linkwright.run.summary import summary
 
 class Request(Struct, forbid_unknown_fields=True):
     reviewer: str
+    window: str = ""
     queue: str = POSSIBLE_QUEUE
     group: int | None = None
     pair: tuple[int, int] | None = None
@@ -23,8 +25,9 @@ def show(desk: Desk, asked: Request) -> dict[str, Any]:
     with desk.lock:
         keys, total = desk.open(asked.queue, asked.reviewer, asked.group)
         ledger, listing = desk.ledger, asked.queue == DISPUTES or (asked.queue == GROUPS and not asked.group)
-        pair = asked.pair or (None if listing else desk.take(keys, asked.reviewer))
+        pair = asked.pair or (None if listing else desk.take(keys, asked.reviewer, asked.window))
         found: dict[str, Any] = {"queue": asked.queue, "group": asked.group, "total": total, "left": len(keys)}
+        found["shared"] = desk.shared(asked.reviewer)
         found |= {"stated": desk.queues.stated, "disputes": len(desk.queues.disputes(ledger))}
         if asked.queue == GROUPS:
             found["groups"] = [desk.sampled(batch) for batch in desk.queues.groups]
@@ -60,7 +63,7 @@ def decide(desk: Desk, asked: Request) -> dict[str, Any]:
         desk.record([Opinion(asked.pair, asked.verdict, asked.reviewer, asked.queue, note)])
     else:
         desk.record_group(asked.group or 0, asked.verdict, asked.reviewer, note)
-    return next_pair(desk, Request(asked.reviewer, asked.queue, asked.group if asked.pair else None))
+    return next_pair(desk, replace(asked, group=asked.group if asked.pair else None, pair=None))
 
 
 def undo(desk: Desk, asked: Request) -> dict[str, Any]:
@@ -71,7 +74,7 @@ def undo(desk: Desk, asked: Request) -> dict[str, Any]:
     pair, group = desk.ledger.pairs(entry)[0], None
     if entry.queue == GROUPS:
         group = next((at for at, batch in enumerate(desk.queues.groups, 1) if pair in batch.members), None)
-    back = Request(asked.reviewer, entry.queue, group, None if entry.pattern else pair)
+    back = replace(asked, queue=entry.queue, group=group, pair=None if entry.pattern else pair)
     return show(desk, back) | {"undone": entry.verdict, "note": entry.note}
 
 

@@ -72,7 +72,7 @@ def application(desk: Desk, reviewer: str, token: str, decided: Callable[[], Any
             decided()
         response = flask.jsonify(answer)
         if "view" in answer:
-            response.call_on_close(lambda: desk.prepare(answer["queue"], asked.reviewer, answer["group"]))
+            response.call_on_close(lambda: desk.prepare(answer["queue"], asked.reviewer, asked.window, answer["group"]))
         return response
 
     return app

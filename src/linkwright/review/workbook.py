@@ -109,7 +109,7 @@ def receive(desk: Desk, path: str | PathLike[str], reviewer: str) -> dict[str, i
                 raise InputError(
                     f'{table.name}: the decision on row {row} is "{word}". Write match, non-match or unsure.'
                 )
-            queue, first, second, *_ = [*ticket.split("-"), "", ""]
+            queue, first, second = f"{ticket}--".split("-")[:3]
             if ticket != _ticket(ledger.key, queue, first, second):
                 raise InputError(
                     f"{table.name}: the ticket on row {row} was not issued by this run. Import the workbook into the "

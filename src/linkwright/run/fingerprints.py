@@ -56,7 +56,7 @@ def locate(kept: Kept, key: bytes, records: Mapping[int, Record]) -> dict[int, t
 
 
 def _in_table(kept: Kept, key: bytes, t: int, columns: list[str], wanted: Mapping[int, Record]) -> dict[int, int]:
-    def present(rows: Ints) -> list[tuple[str, bytes | None, int]]:
+    def present(rows: Ints) -> list[tuple[str | None, bytes | None, int]]:
         return list(
             zip(kept.ids(t).gather(rows), _digests(kept.rows(t, rows), columns, key), rows.tolist(), strict=True)
         )

@@ -154,6 +154,13 @@ class Log:
                 if each.note:
                     db.execute("INSERT INTO notes VALUES (?, ?)", (number, each.note))
 
+    def last(self) -> int:
+        """The number of the latest entry, or 0."""
+        if not self.exists():
+            return 0
+        with self._open() as db:
+            return int(db.execute("SELECT coalesce(max(decision), 0) FROM decisions").fetchone()[0])
+
     def since(self, decision: int = 0, record: int = 0) -> tuple[list[Entry], dict[int, Record]]:
         """The entries and the records whose numbers are above these."""
         with self._open() as db:

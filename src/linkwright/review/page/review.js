@@ -1,6 +1,9 @@
 const $ = (selector) => document.querySelector(selector);
 const token = new URLSearchParams(location.search).get("token");
 const VERDICTS = { m: "match", n: "non-match", u: "unsure" };
+const GONE = "The server does not answer, so this step may not be saved. Earlier decisions are safe. Start the review again, and open its new address.";
+const SHARED = "Another window is reviewing under this name. If that is someone else, type your own name at the top right.";
+sessionStorage.window ??= String(Math.random());
 let state = { queue: "possible" };
 let busy = false;
 
@@ -8,23 +11,18 @@ let busy = false;
 async function ask(action, request) {
   if (busy) return null;
   $("#main").ariaBusy = busy = true;
-  try {
-    const body = JSON.stringify({ reviewer: $("#reviewer").value.trim(), ...request });
-    const response = await fetch("/" + action, { method: "POST", headers: { "X-Token": token }, body });
-    const answer = await response.json().catch(() => ({ error: `The server failed (${response.status}). Its terminal says why.` }));
-    $("#error").textContent = answer.error ?? "";
-    $("#error").hidden = response.ok;
-    if (!response.ok) return null;
-    state = answer;
-    draw();
-    return answer;
-  } catch (error) {
-    $("#error").textContent = "The server does not answer, so this step may not be saved. Earlier decisions are safe. Start `linkwright review` again, and open its new address.";
-    $("#error").hidden = false;
-    if (!(error instanceof TypeError && /fetch|load/i.test(error.message))) throw error;
-  } finally {
-    $("#main").ariaBusy = busy = false;
-  }
+  const body = JSON.stringify({ reviewer: $("#reviewer").value.trim(), window: sessionStorage.window, ...request });
+  const answer = await fetch("/" + action, { method: "POST", headers: { "X-Token": token }, body }).then(
+    (response) => response.json().catch(() => ({ error: `The server failed (${response.status}). Its terminal says why.` })),
+    () => ({ error: GONE }),
+  );
+  const message = answer.error ?? (answer.shared ? SHARED : "");
+  Object.assign($("#error"), { textContent: message, hidden: !message });
+  $("#main").ariaBusy = busy = false;
+  if (answer.error) return null;
+  state = answer;
+  draw();
+  return answer;
 }
 
 const here = () => ({ queue: state.queue === "results" ? "possible" : state.queue, group: state.group ?? null });
