@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from linkwright.arrays import Floats, Ints
-from linkwright.block.sample import content_hashes
+from linkwright.arrays import Flags, Floats, Ints
+from linkwright.block.sample import content_hashes, equal_hashes
 from linkwright.compare.defaults import agreement_prior
 from linkwright.spec.types import Field
 
 _MARGIN = 5.0  # bits beyond those that would pick one row out of the table
+_CROWD = 20  # copies of one row
 _LASTING = ("given_name", "middle_name", "surname", "full_name", "date", "year", "sex")
 
 
@@ -21,26 +22,46 @@ def copies(
     With `lasting`, a person's rows need agree only on names, birth and sex, if the table has enough of those.
     `among` is the size of the table, if these are only some of its rows.
     """
-    used = np.array([field.kind in _LASTING for field in fields])
-    used = used if lasting and used.sum() >= 3 else np.ones(len(fields), bool)
-    hashes = content_hashes(codes, used)
-    ordered = np.sort(hashes)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    seen = np.zeros(1 << (32 * len(repeated)).bit_length(), bool)
-    seen[repeated.view(np.int64) & (len(seen) - 1)] = True
-    rows = np.flatnonzero(seen[hashes.view(np.int64) & (len(seen) - 1)])
-    _, first, which = np.unique(hashes[rows], return_index=True, return_inverse=True)
-    first = rows[first][which]
-    rows, first = rows[rows != first], first[rows != first]
+    used = identifying(fields, lasting)
+    rows, first = equal_rows(codes, used)
+    left = [each - np.bincount(codes[rows, f] + 1, minlength=len(each) + 1)[1:] for f, each in enumerate(counts)]
+    sure = telling(fields, used, codes[rows], left, (among or len(codes)) - len(rows))
+    return rows[sure], first[sure]
 
-    bits = np.zeros((len(fields), len(rows)))
+
+def identifying(fields: Sequence[Field], lasting: bool) -> Flags:
+    used = np.array([field.kind in _LASTING for field in fields])
+    return used if lasting and used.sum() >= 3 else np.ones(len(fields), bool)
+
+
+def equal_rows(codes: Ints, used: Flags) -> tuple[Ints, Ints]:
+    """The rows that equal an earlier one on the `used` fields, and for each that first row."""
+    return equal_hashes(content_hashes(codes, used))
+
+
+def telling(fields: Sequence[Field], used: Flags, codes: Ints, left: Sequence[Floats], others: int) -> Flags:
+    """Whether each row of `codes` says enough to stand out among the `others`, whose values have the counts `left`."""
+    bits = np.zeros((len(fields), len(codes)))
     for f in np.flatnonzero(used):
-        left = counts[f] - np.bincount(codes[rows, f] + 1, minlength=len(counts[f]) + 1)[1:]
-        bits[f] = np.append(-np.log2(agreement_prior(fields[f], np.maximum(left - 1, 0.1), left.sum(), 20)), 0)[
-            codes[rows, f]
-        ]
+        agreement = agreement_prior(fields[f], np.maximum(left[f] - 1, 0.1), left[f].sum(), 20)
+        bits[f] = np.append(-np.log2(agreement), 0)[codes[:, f]]
     # Whole households share a place, so it cannot be what tells.
     place = np.array([field.role == "place" for field in fields])
     told = bits[~place].sum(axis=0) + np.minimum(bits[place].max(axis=0, initial=0), _MARGIN)
-    sure = told >= np.log2(max((among or len(codes)) - len(rows), 1)) + _MARGIN
-    return rows[sure], first[sure]
+    return told >= np.log2(max(others, 1)) + _MARGIN
+
+
+def with_slips(fields: Sequence[Field], codes: Ints, rows: Ints, first: Ints) -> tuple[Ints, Ints]:
+    """The copies, and the rows that differ in one field from a row that has a crowd of them. A frequent visitor's
+    misspelt rows would otherwise count as so many more people with her other values."""
+    leaders = np.flatnonzero(np.bincount(first) >= _CROWD)
+    used = np.array([field.kind in _LASTING or field.role == "place" for field in fields])
+    if not len(leaders) or used.sum() < 3:
+        return rows, first
+    for f in np.flatnonzero(used):
+        hashes = content_hashes(codes, used & (np.arange(len(fields)) != f))
+        known, leader = np.unique(hashes[leaders], return_index=True)
+        at = np.minimum(np.searchsorted(known, hashes), len(known) - 1)
+        alike = np.flatnonzero(known[at] == hashes)
+        rows, first = np.append(rows, alike), np.append(first, leaders[leader[at[alike]]])
+    return rows, first

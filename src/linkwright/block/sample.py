@@ -1,13 +1,15 @@
 """Samples of records and of pairs. Rows are drawn by a hash of their content, so their order never matters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from linkwright.arrays import Flags, Floats, Ints
 from linkwright.block import kernels
-from linkwright.block.scan import Scope
-from linkwright.compare.cells import BINS, EXACT, distinct
+from linkwright.block.keys import Rule
+from linkwright.block.scan import Edges, Scope, Screen, scan
+from linkwright.compare.cells import BINS, EXACT, distinct, mixed
 from linkwright.compare.comparer import Comparer
 from linkwright.work import spread
 
@@ -18,6 +20,19 @@ def content_hashes(codes: Ints, fields: Flags | None = None) -> Ints:
     out = np.empty(len(codes), np.uint64)
     kernels.content_hashes(codes, np.arange(codes.shape[1]) if fields is None else np.flatnonzero(fields), out)
     return out
+
+
+def equal_hashes(hashes: Ints) -> tuple[Ints, Ints]:
+    """The rows whose hash an earlier row has, and for each that first row, in whose order they come."""
+    ordered = np.sort(hashes)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    seen = np.zeros(1 << min((32 * len(repeated)).bit_length(), 24), bool)
+    seen[repeated.view(np.int64) & (len(seen) - 1)] = True
+    rows = np.flatnonzero(seen[hashes.view(np.int64) & (len(seen) - 1)])
+    _, first, which = np.unique(hashes[rows], return_index=True, return_inverse=True)
+    first = rows[first][which]
+    keys = np.sort((first << 32 | rows)[rows != first])
+    return keys & 0xFFFFFFFF, keys >> 32
 
 
 def first_rows(hashes: Ints, count: int) -> Ints:
@@ -47,8 +62,13 @@ class Sample:
 
     @classmethod
     def of(cls, whole: Scope, probes: int) -> "Sample":
+        """Identical rows have one hash, so it is stirred, lest they be drawn together more often than other pairs."""
         if whole.within:
             hashes = content_hashes(whole.b)
+            rows, first = equal_hashes(hashes)
+            hashes[rows] = mixed(
+                hashes[rows] + (np.arange(len(rows)) - np.searchsorted(first, first) + 1).view(np.uint64)
+            )
             pool = first_rows(hashes, max(POOL, probes))
             rows = np.concatenate([pool, np.delete(np.arange(len(hashes)), pool)])
             b = whole.b.take(rows, axis=0)
@@ -58,15 +78,19 @@ class Sample:
         if (len(hashes_b), hashes_b.sum()) < (len(hashes_a), hashes_a.sum()):
             rows = first_rows(hashes_b, probes)
             scope = Scope(whole.a, whole.b.take(rows, axis=0))
-            return cls(scope, whole, first_rows(hashes_a, POOL), np.arange(len(rows)), None, rows, True)
+            return cls(scope, whole, first_rows(mixed(hashes_a), POOL), np.arange(len(rows)), None, rows, True)
         rows = first_rows(hashes_a, probes)
         scope = Scope(whole.a.take(rows, axis=0), whole.b)
-        return cls(scope, whole, np.arange(len(rows)), first_rows(hashes_b, POOL), rows, None)
+        return cls(scope, whole, np.arange(len(rows)), first_rows(mixed(hashes_b), POOL), rows, None)
 
     @property
     def growth(self) -> float:
         """Pairs of the whole for each pair of the sample."""
         return self.whole.pairs / max(self.scope.pairs, 1)
+
+    def edges(self, rules: Sequence[Rule], comparer: Comparer, screen: Screen) -> Edges:
+        """The one step of a fit that reads rows outside the pools, so an engine can keep those elsewhere."""
+        return scan(self.scope, rules, comparer, screen)[0]
 
     def pools(self) -> Scope:
         return Scope(self.scope.a.take(self.pool_a, axis=0), self.scope.b.take(self.pool_b, axis=0), self.scope.within)

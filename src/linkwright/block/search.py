@@ -8,7 +8,7 @@ import numpy as np
 
 from linkwright.arrays import Flags, Floats
 from linkwright.block.keys import Blocker, Key, Rule
-from linkwright.block.sample import Sample
+from linkwright.block.sample import Background, Sample
 from linkwright.block.scan import Blocked
 from linkwright.compare.comparer import Comparer
 
@@ -23,15 +23,35 @@ _MOST_COUNTS = 12
 @dataclass
 class Costs:
     """The pairs that a rule makes in the whole job: counted on the sample's pools when it is about to be chosen,
-    and until then guessed as if its keys were independent."""
+    and until then guessed from how often its keys agree, alone and two at a time."""
 
     keys: Sequence[Key]
     sample: Sample
     comparer: Comparer
+    background: Background
 
     def __post_init__(self) -> None:
         self.pools, self.counted = self.sample.pools(), dict[tuple[int, ...], float]()
-        self.rates = np.array([self._rate(key) for key in self.keys])
+        self.rates, self.lifts = np.array([self._rate(key) for key in self.keys]), self._lifts()
+
+    def _lifts(self) -> Floats:
+        """[keys, keys]: how much more often two keys agree together than by chance, where the sample shows it."""
+        sampled, scope = self.background, self.sample.scope
+        some = slice(None, None, len(sampled.a) // 60_000 + 1)
+        a, b, weights = scope.a[sampled.a[some]], scope.b[sampled.b[some]], sampled.weights[some].astype(np.float32)
+        agree = np.empty((len(self.keys), len(a)), np.float32)
+        for k, key in enumerate(self.keys):
+            words = np.append(key.words, 0)
+            x = words[a[:, key.field]]
+            agree[k] = (x == words[b[:, key.field]]) & (x != 0)
+        weights /= max(weights.sum(), 1)
+        both, squares = (agree * weights) @ agree.T, (agree * weights**2) @ agree.T
+        lifts = both / np.maximum(np.outer(both.diagonal(), both.diagonal()), 1e-30)
+        return np.where(both.astype(float) ** 2 > 8 * squares, np.maximum(lifts, 1), 1)
+
+    def narrowing(self, rule: tuple[int, ...]) -> Floats:
+        """For each key, the share of the rule's pairs that agree on it too."""
+        return np.minimum(self.rates * self.lifts[list(rule)].max(axis=0, initial=1), 1)
 
     def _rate(self, key: Key) -> float:
         a, b = (np.append(key.words, 0)[codes[:20_000, key.field]] for codes in (self.pools.a, self.pools.b))
@@ -40,7 +60,11 @@ class Costs:
         return float((counts * (counts - 1)).sum() + 0.5) / max(rows * (rows - 1), 1)
 
     def guess(self, rule: tuple[int, ...]) -> float:
-        return self.counted.get(rule) or self.sample.whole.pairs * float(self.rates[list(rule)].prod())
+        if not rule:
+            return self.sample.whole.pairs
+        last = max(rule, key=self.rates.__getitem__)
+        rest = tuple(k for k in rule if k != last)
+        return self.counted.get(rule) or self.guess(rest) * float(self.narrowing(rest)[last])
 
     def count(self, rule: tuple[int, ...]) -> None:
         pairs = Blocked(self.pools, Blocker([self.texts(rule)], self.comparer)).join(0).pairs
@@ -127,7 +151,7 @@ def _candidates(costs: Costs, agree: Flags, weights: Floats, prices: _Prices) ->
     covered = weights[None, :].astype(np.float32)
     for _ in range(MAX_KEYS):
         gains = np.einsum("rm,mk->rk", covered, numbers)
-        scores = gains / prices.charge(np.array([costs.guess(rule) for rule in beam])[:, None] * costs.rates)
+        scores = gains / prices.charge(np.array([costs.guess(rule) * costs.narrowing(rule) for rule in beam]))
         for r, rule in enumerate(beam):
             scores[r, (fields[:, None] == fields[list(rule)]).any(axis=1)] = 0
         longer: dict[tuple[int, ...], tuple[int, int]] = {}

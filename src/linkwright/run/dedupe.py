@@ -79,10 +79,13 @@ def many_copies(inputs: Inputs, records: Records, codes: Ints, among: Ints | Non
         counts = [np.maximum(own, each.sum(axis=0)) for own, each in zip(counts, records.counts, strict=True)]
     copy, first = copies(records.fields, some, counts, among=len(codes))
     copy, first = (copy, first) if among is None else (among[copy], among[first])
-    alone = sources(inputs.spec, [len(each) for each in records.codes])
+    return spared(copy, first, sources(inputs.spec, [len(each) for each in records.codes]))
+
+
+def spared(copy: Ints, first: Ints, alone: Ints | None) -> tuple[Ints, Ints, Ints]:
+    """`alone` marks the rows of tables that are free of duplicates."""
     free = np.ones(len(copy), bool) if alone is None else (alone[copy] | alone[first]) == 0
-    order = np.flatnonzero(free)[np.argsort(first[free], kind="stable")]
-    copy, first = copy[order], first[order]
+    copy, first = copy[free], first[free]
     before, after = np.searchsorted(first, first), np.searchsorted(first, first, "right")
     many = after - before >= _COPIES_COMPARED
     return copy[many], first[many], (np.arange(len(copy)) - before >= _COPIES_COMPARED - 1)[many]

@@ -9,7 +9,7 @@ import numpy as np
 from linkwright.arrays import Flags, Ints
 from linkwright.block.keys import Rule, candidate_keys
 from linkwright.block.sample import Sample, background
-from linkwright.block.scan import Edges, Scope, scan
+from linkwright.block.scan import Edges, Scope
 from linkwright.block.search import Costs, search
 from linkwright.compare.cells import distinct
 from linkwright.compare.comparer import Comparer
@@ -45,6 +45,9 @@ class Job:
     repeats: tuple[bool, ...] = (False, False)
     known: Labels | None = None
     reached: list[Flags] = field(default_factory=list)  # filled by the full scan
+
+    def sample(self, probes: int) -> Sample:
+        return Sample.of(self.scope, probes)
 
     @property
     def digest(self) -> str:
@@ -114,13 +117,13 @@ class Trial:
     """A sample of the job, to fit on."""
 
     def __init__(self, job: Job, probes: int) -> None:
-        self.job, self.sample = job, Sample.of(job.scope, probes)
+        self.job, self.sample = job, job.sample(probes)
         scope = self.sample.scope
         self.lead = scope.b if self.sample.b_leads else scope.a
         size = float(np.clip(len(job.scope.a) + len(job.scope.b), 30_000, 150_000))
         self.background = background(self.sample, job.comparer, int(3 * size), int(size / 10))
         self.pools, self.keys = self.sample.pools(), candidate_keys(job.comparer)
-        self.costs = Costs(self.keys, self.sample, job.comparer)
+        self.costs = Costs(self.keys, self.sample, job.comparer, self.background)
         self.first_matches = max(len(self.lead), 1) / 2
         # A row of A has one match at most unless B repeats people, and so the most matches that each side can have.
         self.single = job.one_to_one and not job.repeats[1], job.one_to_one and not job.repeats[0]
@@ -169,7 +172,7 @@ class Trial:
             rules = search(self.costs, np.stack([agreement.key(key) for key in self.keys], axis=1), worth, budget)
         floor = FLOOR - scarcity
         lost = agreement.lost(rules, floor)
-        edges, _ = scan(self.sample.scope, rules, comparer, screen(mixture, comparer, floor))
+        edges = self.sample.edges(rules, comparer, screen(mixture, comparer, floor))
         patterns = self._patterns(
             edges, simulated.cells[lost], simulated.shares[lost] / max(simulated.shares[~lost].sum(), 0.2)
         )
