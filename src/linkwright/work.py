@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from linkwright.errors import SpecError
 
@@ -44,6 +44,13 @@ def thread_count() -> int:
 def _enter(listener: Listener | None) -> None:
     _threads.set(1)
     _listener.set(listener)
+
+
+def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    """Two unlike jobs, side by side."""
+    jobs: list[Callable[[], Any]] = [first, second]
+    one, other = spread(lambda job: job(), jobs)
+    return one, other
 
 
 def spread(function: Callable[[Item], Result], items: Iterable[Item], name: str | None = None) -> list[Result]:

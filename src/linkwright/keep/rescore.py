@@ -25,7 +25,7 @@ from linkwright.run.link import matched, resolved
 from linkwright.run.linkage import LINK, NO_RULE, Linkage, pairs_frame
 from linkwright.run.repeats import Repeats, repeats
 from linkwright.spec.infer import Plan
-from linkwright.work import stage
+from linkwright.work import both, stage
 
 _OWN = ["a", "b", "weight", "probability", "rule", "status", "cells"]
 
@@ -67,8 +67,10 @@ def outline(kept: Kept) -> Inputs:
 def rescored(old: Linkage, kept: Kept, moves: Moves) -> Linkage:
     """Before the spec's decision. `reached` and the count of pairs compared are for the new comparisons alone."""
     inputs = outline(kept)
-    known = repeats(inputs, kept.records)
-    comparer = Comparer.of(known.records, [field.lowest for field in old.model.fields])
+    lowest = [field.lowest for field in old.model.fields]
+    known, by_rows = both(lambda: repeats(inputs, kept.records), lambda: Comparer.of(kept.records, lowest))
+    counted = kept.changed(kept.spec, known.records)
+    comparer = Comparer([replace(each, bins=counted.bins(old.model, f)) for f, each in enumerate(by_rows.comparisons)])
     found = (_linked if old.task == "link" else _clustered)(old, inputs, known, comparer, moves)
     return replace(found, kept=kept.changed(found.spec, known.records))
 

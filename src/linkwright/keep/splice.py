@@ -1,8 +1,7 @@
 """A run's records with some taken out and others put in. No dictionary keeps a value that no row holds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +13,7 @@ from linkwright.records.stored import Columns
 from linkwright.records.table import Column, Table
 from linkwright.run.kept import SAVED, SOUND, Kept
 from linkwright.spec.types import Spec
-from linkwright.work import spread
+from linkwright.work import both, spread
 
 _CONTEXT = 500
 _STRETCH = 1 << 15
@@ -23,16 +22,15 @@ _STRETCH = 1 << 15
 def spliced(kept: Kept, spec: Spec, tables: Sequence[Table], ids: Sequence[pl.Series], picks: Sequence[Ints]) -> Kept:
     """Row i of table t becomes row `picks[t][i]` of its old rows followed by `tables[t]`. Only those are cleaned.
     The counts are of rows."""
-    both = range(len(picks))
-    old = spread(kept.columns, both)
+    files = range(len(picks))
+    old = spread(kept.columns, files)
 
     def rows() -> tuple[list[Columns], list[pl.Series]]:
-        joined = [pl.concat([kept.ids(t), ids[t]], rechunk=True) for t in both]
+        joined = [pl.concat([kept.ids(t), ids[t]], rechunk=True) for t in files]
         own = [each if _all(pick, len(each)) else each.gather(pick) for each, pick in zip(joined, picks, strict=True)]
-        return [_table(old[t], tables[t], picks[t]) for t in both], own
+        return [_table(old[t], tables[t], picks[t]) for t in files], own
 
-    jobs: list[Callable[[], Any]] = [lambda: _records(kept.records, cleaned(kept, spec, tables), picks), rows]
-    records, rest = spread(lambda job: job(), jobs)
+    records, rest = both(lambda: _records(kept.records, cleaned(kept, spec, tables), picks), rows)
     return kept.changed(spec, records, *rest)
 
 

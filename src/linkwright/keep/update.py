@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from linkwright.keep.erase import same_people, without_records
 from linkwright.keep.rescore import Moves, refitted, rescored
 from linkwright.keep.splice import spliced
 from linkwright.keep.versions import superseded
+from linkwright.model.one_to_one import connected
 from linkwright.records.table import Table
 from linkwright.run import flow, manifest
 from linkwright.run.decision import decided
@@ -50,6 +52,8 @@ def updated(
     if not sources and not lists and not refit:
         raise InputError("There is nothing to update with. Give rows to add or correct, or ids to withdraw.")
     stage("Reading")
+    # The first compiled loop takes a while to load, which can pass beside the reading.
+    Thread(target=connected, args=(*np.empty((2, 0), np.int32), 0)).start()
     tables, state, warnings = range(len(old.kept.sizes)), trail.state + 1, list[str]()
     read = {t: read_batch(old, t, source, encoding) for t, source in sources.items()}
     about = manifest.described(list(sources.values()), list(read.values()))
@@ -148,7 +152,7 @@ def _withdrawn(
     others = same_people(old, ids, found) & ~found
     if whole_people:
         more = [kept.ids(t).filter(others[starts[t] : starts[t + 1]]) for t in range(len(leaving))]
-        return found | others, [pl.concat(both) for both in zip(leaving, more, strict=True)]
+        return found | others, [pl.concat(each) for each in zip(leaving, more, strict=True)]
     if others.any():
         warnings.append(
             f"{others.sum():,} record(s) that seem to be of a withdrawn person were not listed, and stay with their "
