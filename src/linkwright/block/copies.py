@@ -10,8 +10,7 @@ from linkwright.compare.defaults import agreement_prior
 from linkwright.spec.types import Field
 
 _MARGIN = 5.0  # bits beyond those that would pick one row out of the table
-_CROWD = 20  # copies of one row
-_LASTING = ("given_name", "middle_name", "surname", "full_name", "date", "year", "sex")
+LASTING = ("given_name", "middle_name", "surname", "full_name", "date", "year", "sex")
 
 
 def copies(
@@ -30,7 +29,7 @@ def copies(
 
 
 def identifying(fields: Sequence[Field], lasting: bool) -> Flags:
-    used = np.array([field.kind in _LASTING for field in fields])
+    used = np.array([field.kind in LASTING for field in fields])
     return used if lasting and used.sum() >= 3 else np.ones(len(fields), bool)
 
 
@@ -49,19 +48,3 @@ def telling(fields: Sequence[Field], used: Flags, codes: Ints, left: Sequence[Fl
     place = np.array([field.role == "place" for field in fields])
     told = bits[~place].sum(axis=0) + np.minimum(bits[place].max(axis=0, initial=0), _MARGIN)
     return told >= np.log2(max(others, 1)) + _MARGIN
-
-
-def with_slips(fields: Sequence[Field], codes: Ints, rows: Ints, first: Ints) -> tuple[Ints, Ints]:
-    """The copies, and the rows that differ in one field from a row that has a crowd of them. A frequent visitor's
-    misspelt rows would otherwise count as so many more people with her other values."""
-    leaders = np.flatnonzero(np.bincount(first) >= _CROWD)
-    used = np.array([field.kind in _LASTING or field.role == "place" for field in fields])
-    if not len(leaders) or used.sum() < 3:
-        return rows, first
-    for f in np.flatnonzero(used):
-        hashes = content_hashes(codes, used & (np.arange(len(fields)) != f))
-        known, leader = np.unique(hashes[leaders], return_index=True)
-        at = np.minimum(np.searchsorted(known, hashes), len(known) - 1)
-        alike = np.flatnonzero(known[at] == hashes)
-        rows, first = np.append(rows, alike), np.append(first, leaders[leader[at[alike]]])
-    return rows, first

@@ -109,6 +109,6 @@ def credible(counts: Floats, prior: Floats, strength: Floats | float) -> Floats:
     Pseudo-counts would not do: a sample too small to show a rare cell would push it toward zero.
     """
     total = counts.sum(axis=-1, keepdims=True)
-    doubt = strength / (strength + total * prior + counts)
+    doubt = strength / (strength + total * prior + np.maximum(counts - 1, 0))  # a pair cannot vouch for itself
     shares = doubt * prior + (1 - doubt) * counts / np.maximum(total, 1e-300)
     return shares / shares.sum(axis=-1, keepdims=True)

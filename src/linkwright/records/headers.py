@@ -13,6 +13,12 @@ from linkwright.records.table import Table
 
 SAMPLE_ROWS = 200
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|\([0-9]+ rows?( affected)?\)")
+_FENCE = re.compile(r"(?:```|~~~)\w*")
+# A rule of dashes, a note in brackets, a date format or a unit.
+_LEGEND = re.compile(
+    r"(?i):?[-=]{3,}:?|\(.*\)|\[.*\]|[dmyjta]{2,4}(?:[-/. ][dmyjta]{2,4}){2}|yyyy(?:mmdd)?"
+    r"|[%$£€]|kg|cm|mm|km|lbs?|years?|yrs|months|days|eur|usd|gbp"
+)
 _DATA = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}|[0-9]{5,}")
 
 
@@ -57,6 +63,8 @@ def find_header(name: str, rows: Sequence[Sequence[str]], given: int | None) -> 
 def _heads(rows: Sequence[Sequence[str]], filled: Sequence[int], widest: int) -> bool:
     """Whether the first of `rows` is a header and not a title. `filled` counts the cells in each that hold text."""
     row, count, below = rows[0], filled[0], [count for count in filled[1:] if count]
+    if count == 1 and _FENCE.fullmatch(row[0].strip()):
+        return False
     if count == 1 and widest == 2 and len(row) == 2 and not row[0].strip():  # an index, and one column
         return True
     if count > 1 and 2 * sum(len(row) == 1 and bool(row[0].strip()) for row in rows) > len(below):
@@ -92,11 +100,23 @@ def records(batch: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
 
 
 def without_margins(table: Table, header: Sequence[str]) -> Table:
-    """Without the columns that have neither a header nor a value, and without a last row that sums up the others."""
+    """Without the columns that have neither a header nor a value, a first row of units or dashes, and a last row that
+    sums up the others or closes a code fence."""
     unnamed = {name for name, cell in zip(header_names(header), header, strict=True) if not cell.strip()}
     kept = [text.name for text in table.frame if text.name not in unnamed or text.count()]
     table = table if len(kept) == table.frame.width else table.select(kept)
-    return Table(table.name, table.frame.head(-1), table.dialect) if _ends_in_total(table.frame) else table
+    frame = table.frame
+    first, last = (
+        [cell.strip() for row in part.rows() for cell in row if cell and cell.strip()]
+        for part in (frame[:1], frame[-1:])
+    )
+    if len(last) == 1 and _FENCE.fullmatch(last[0]):
+        frame = frame.head(-1)
+    if frame.width > 1 and first and all(map(_LEGEND.fullmatch, first)):
+        frame = frame.slice(1)
+    if _ends_in_total(frame):
+        frame = frame.head(-1)
+    return table if frame.height == table.frame.height else Table(table.name, frame, table.dialect)
 
 
 def _ends_in_total(frame: pl.DataFrame) -> bool:

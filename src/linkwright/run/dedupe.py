@@ -6,6 +6,7 @@ from msgspec import structs
 
 from linkwright.arrays import Ints
 from linkwright.block.copies import copies
+from linkwright.block.crowds import with_crowds
 from linkwright.block.scan import Edges, Scope
 from linkwright.compare.comparer import Comparer
 from linkwright.compare.encode import Records
@@ -78,7 +79,7 @@ def many_copies(inputs: Inputs, records: Records, codes: Ints, among: Ints | Non
     if among is not None:  # an update looks among its own rows, but judges them by the whole
         counts = [np.maximum(own, each.sum(axis=0)) for own, each in zip(counts, records.counts, strict=True)]
     copy, first = copies(records.fields, some, counts, among=len(codes))
-    copy, first = (copy, first) if among is None else (among[copy], among[first])
+    copy, first = with_crowds(records, codes, copy, first) if among is None else (among[copy], among[first])
     return spared(copy, first, sources(inputs.spec, [len(each) for each in records.codes]))
 
 

@@ -13,6 +13,7 @@ from linkwright.compare.cells import BINS, EXACT, MISSING
 from linkwright.errors import InputError
 from linkwright.model import default, households
 from linkwright.model.mixture import probability
+from linkwright.model.thin import thin
 from linkwright.model.weights import BITS, terms
 from linkwright.run.linkage import BEFORE, NO_RULE, Linkage
 from linkwright.run.reasons import blocks, reasons
@@ -192,6 +193,8 @@ def _unkept(linkage: Linkage, codes: Ints) -> tuple[Ints, str]:
     cells = comparer.cells(local, local, np.array([0]), np.array([1]))[0]
     blocks = Blocker(linkage.model.rules, comparer).blocks(local)
     allowing = np.flatnonzero((blocks[0] == blocks[1]) & (blocks[0] != 0))
+    if len(allowing) and not linkage.model.method and thin(linkage.model.fields, cells[None])[0]:
+        return cells, f"{_found_by(linkage, int(allowing[0]))} Too few fields are filled in both to identify anybody."
     if len(allowing):
         return cells, f"{_found_by(linkage, int(allowing[0]))} It scored too low to be kept."
     rules = "; ".join(map(rule_text, linkage.model.rules))

@@ -15,6 +15,7 @@ from linkwright.errors import ModelError
 from linkwright.model import saved
 from linkwright.model.saved import Model
 from linkwright.model.screen import screen
+from linkwright.model.thin import thin
 from linkwright.run.fit import Job, fit, refit_sizes
 from linkwright.run.inputs import Inputs
 from linkwright.run.linkage import NO_RULE
@@ -71,7 +72,7 @@ def settled(job: Job, model: Model | None, inputs: Inputs | None = None) -> Mode
 
 
 def scanned(job: Job, model: Model) -> tuple[Edges, list[int]]:
-    return scan(
+    edges, compared = scan(
         job.scope,
         model.rules,
         job.comparer,
@@ -79,6 +80,9 @@ def scanned(job: Job, model: Model) -> tuple[Edges, list[int]]:
         "Comparing pairs",
         job.reached,
     )
+    if not model.method and (stubs := thin(model.fields, edges.cells)).any():
+        edges = edges.take(~stubs)
+    return edges, compared
 
 
 def further(job: Job, model: Model, a: Ints, b: Ints) -> Edges:

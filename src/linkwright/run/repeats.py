@@ -6,6 +6,7 @@ import numpy as np
 
 from linkwright.arrays import Floats, Ints
 from linkwright.block.copies import copies
+from linkwright.block.crowds import with_crowds
 from linkwright.compare.encode import Records
 from linkwright.decide.three_way import leaving, overall
 from linkwright.model.one_to_one import connected
@@ -36,10 +37,10 @@ def repeats(inputs: Inputs, records: Records) -> Repeats:
         rows, first = np.empty((2, 0), np.int64)
         if files[t].duplicates != "no":
             rows, first = copies(records.fields, codes, [each[t] for each in records.counts], lasting=True)
+            rows, first = with_crowds(records, codes, rows, first)
         if known is not None:
             rows, first = np.append(rows, np.arange(len(codes))), np.append(first, known)
-        # A few copies in a large file move no frequency, unless they are all one person's.
-        if len(rows) < COMMON * len(codes) and np.bincount(first).max(initial=0) < 4:
+        if too_few(len(rows), np.bincount(first).max(initial=0), len(codes)):
             return None
         person = connected(rows, first, len(codes))
         return 1 / np.bincount(person)[person]
@@ -53,6 +54,11 @@ def repeats(inputs: Inputs, records: Records) -> Repeats:
         alone = leaving(overall(inputs.spec))
         often = (often[0] or not alone[1], often[1] or not alone[0])
     return Repeats(records.recounted(found), tuple(stated), often)
+
+
+def too_few(further: int, most: int, rows: int) -> bool:
+    """A few `further` rows in a large file move no frequency, unless they are all one person's, who has `most`."""
+    return further < COMMON * rows and most < 4
 
 
 def stated_people(table: Table, file: File) -> Ints | None:

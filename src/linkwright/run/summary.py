@@ -1,6 +1,7 @@
 """What a run says of itself: summary.json."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -37,11 +38,20 @@ def facts(inputs: Inputs, records: Records, model: Model, compared: Sequence[int
             for table, filtered in zip(inputs.tables, inputs.filtered, strict=True)
         ],
         "left_out": [each._asdict() for each in inputs.plan.left_out],
-        "notes": [*inputs.plan.notes, *records.repeats, *more.pop("notes", ())],
-        "warnings": warnings,
+        "notes": _without_folders([*inputs.plan.notes, *records.repeats, *more.pop("notes", ())], inputs),
+        "warnings": _without_folders(warnings, inputs),
         "compared": list(compared),
         "unseen": model.unseen + model.outside,
     } | more
+
+
+def _without_folders(sentences: list[str], inputs: Inputs) -> list[str]:
+    """A file goes by its name alone, unless another has the same."""
+    short = {table.name: PurePath(table.name).name for table in inputs.tables}
+    for path in sorted(short, key=len, reverse=True):
+        if short[path] and list(short.values()).count(short[path]) == 1:
+            sentences = [sentence.replace(path, short[path]) for sentence in sentences]
+    return sentences
 
 
 def summary(linkage: Linkage) -> dict[str, Any]:
@@ -83,7 +93,7 @@ def summary(linkage: Linkage) -> dict[str, Any]:
         "warnings": [
             *known["warnings"],
             *known.get("decision", {}).get("warnings", ()),
-            *_on_size(linkage, result["links"]),
+            *on_size(linkage, result["links"]),
         ]
     }
 
@@ -118,7 +128,7 @@ def _of_people(linkage: Linkage, unseen: float) -> dict[str, Any]:
     }
 
 
-def _on_size(linkage: Linkage, links: int) -> list[str]:
+def on_size(linkage: Linkage, links: int) -> list[str]:
     sizes, matches = linkage.kept.sizes, linkage.model.mixture.matches
     nobody = "The files seem to have nobody in common" if linkage.task == "link" else "Nobody seems to be repeated"
     if not links:

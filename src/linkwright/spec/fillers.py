@@ -8,6 +8,7 @@ import polars as pl
 
 from linkwright.records import clean, dates
 from linkwright.records.table import Column, Table
+from linkwright.spec.meanings import header_meaning
 from linkwright.spec.sample import GAP_NAMES, GAP_WORDS
 from linkwright.spec.types import Kind
 
@@ -22,6 +23,7 @@ _NEVER_A_DATE = re.compile("9999.*|0001-01-01")
 _ROUND_DATE = re.compile("(?:..00|1753|1901|1970)-01-01|1899-12-3[01]|1111-11-11|1911-11-11|1999-09-09|..99-12-31")
 _SUSPECT = r"^(?:[0 -]+|9[9 -]{2,}|-[0-9]+)(?:\.0)?$|^(?:9999|0001-?01)|[-/. ](?:9999|0001)$|^ZZ99"
 _TOP = 20
+_WHO = (*_NAMES, "name", "birth_date", "birth_year")
 
 
 def fillers(table: Table, headers: Sequence[str], kind: Kind) -> tuple[str, ...]:
@@ -53,7 +55,7 @@ def _gap_words(table: Table, header: str, kind: Kind) -> list[str]:
 def _is_name(word: str, count: int, table: Table, header: str) -> bool:
     """Na, Null and Nan are names, unless they are too common, in the wrong case, or in other columns too."""
     column = table.column(header)
-    if word in ("NaN", "NaT", "None") or (count >= 5 and count > 0.02 * len(column.codes)):
+    if word in ("NaN", "NaT", "None") or (count >= 5 and count > 0.02 * column.rows):
         return False
     if word.istitle():
         return True
@@ -98,7 +100,7 @@ def _stand_ins(table: Table, header: str, kind: Kind) -> list[str]:
             and column.values.str.contains(f"^{re.escape(value[:-1])}[0-6]$").any()
         ):
             continue  # district 999, in a run of districts
-        spike = count >= 20 and count > 20 * usual and len(counts) > 50 and count > 0.01 * len(column.codes)
+        spike = count >= 20 and count > 20 * usual and len(counts) > 50 and count > 0.01 * column.rows
         if form and (
             _looks_keyed(kind, form, count >= 3 and count > 3 * usual)
             or (
@@ -130,8 +132,17 @@ def _many_people(table: Table, header: str, code: int, kind: Kind, form: str) ->
     if kind == "code" and len(form) < 4:
         return False
     rows = table.frame[np.flatnonzero(table.column(header).codes == code)].drop(header)
-    varied = [rows[name].n_unique() > 10 for name in rows.columns if table.frame[name].n_unique() > 10]
+    names = [name for name in rows.columns if table.frame[name].n_unique() > 10]
+    # A visit has its own number, date and bill, so where the headers show who the person is, only those count.
+    names = [name for name in names if header_meaning(name) in _WHO] or names
+    varied = [_varies(rows[name].drop_nulls()) for name in names]
     return sum(varied) > 0.7 * len(varied)
+
+
+def _varies(values: pl.Series) -> bool:
+    """Slips give one person many spellings, but most of her rows have the same one."""
+    counts = values.unique_counts().to_numpy()
+    return bool(len(counts) > 10 and 2 * counts.max() < counts.sum())
 
 
 def _stand_in_parts(columns: list[Column]) -> list[str]:

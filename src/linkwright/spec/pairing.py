@@ -136,11 +136,12 @@ def _score(one: Source, other: Source) -> float:
     if not (same or kin or formless):
         return 0.0
     alike = likeness(one, other)
+    few = min(one.sample.distinct, other.sample.distinct) < 8 and not silent
+    if few and (formless or not alike):
+        return 0.0
     if not formless:
         dated = MEANINGS[one.meaning][0] in ("date", "event_date", "year", "amount")
         return 0.0 if dated and alike < (0.3 if silent else 0.7) else 0.5 + same / 4 + alike
-    if min(one.sample.distinct, other.sample.distinct) < 8 and not silent:
-        return 0.0
     if alike >= (0.6 if "number" in (one.meaning, other.meaning) else 0.1):
         return alike + same / 4
     return (
