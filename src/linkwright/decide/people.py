@@ -1,5 +1,6 @@
 """One-to-one between people, when a person can have several rows in a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -33,12 +34,27 @@ class People(NamedTuple):
         return int(np.count_nonzero(self.person != np.arange(len(self.person))))
 
 
-def resolve(own: Ints, partner: Ints, log_odds: Floats, codes: Ints, evidence: Evidence, known: People) -> People:
-    """Find the rows of one file that are one person, among those that claim the same record of the other file.
+class Claims(NamedTuple):
+    """The `rows` of one file that claim a record along with another. Pair k of them, `i[k]` and `j[k]`, has the log
+    `odds[k]`, and `likest` is each row's best with an earlier one. `people` is the records that any row claims."""
 
-    Edge e joins row `own[e]` of this file's `codes` to `partner[e]`, and is likely a match if `log_odds[e]` is over 0.
-    Given that a row's person is in the file, a further row of theirs is expected at some rate, which is fitted.
-    """
+    rows: Ints
+    i: Ints
+    j: Ints
+    odds: Floats
+    likest: Floats
+    people: int
+
+
+def resolve(own: Ints, partner: Ints, log_odds: Floats, codes: Ints, evidence: Evidence, known: People) -> People:
+    """Find the rows of one file that are one person, among those that claim the same record of the other file."""
+    found = claims_of(own, partner, log_odds, codes, evidence, known)
+    return merged(found, repeat_rate(found.likest, 1, found.people), codes, evidence, known)
+
+
+def claims_of(own: Ints, partner: Ints, log_odds: Floats, codes: Ints, evidence: Evidence, known: People) -> Claims:
+    """Edge e joins row `own[e]` of this file's `codes` to `partner[e]`, and is likely a match if `log_odds[e]` is
+    over 0."""
     strong = np.flatnonzero(log_odds > 0)
     claims = np.bincount(partner[strong])
     at = strong[claims[partner[strong]] > 1]
@@ -49,19 +65,29 @@ def resolve(own: Ints, partner: Ints, log_odds: Floats, codes: Ints, evidence: E
     earlier = np.concatenate([best, *(np.maximum(places - step, best) for step in range(1, _NEIGHBOURS + 1))])
     x, y = np.sort([own[earlier], np.tile(own, _NEIGHBOURS + 1)], axis=0)
     x, y = np.divmod(np.unique((x << 32 | y)[known.person[x] != known.person[y]]), 1 << 32)
-    if not len(x):
-        return known
     rows, (i, j) = _renumbered(x, y)
-    within = replace(evidence, scope=Scope(codes[rows], codes[rows], True))
-    odds = within.mixture.log_odds(within.comparer.cells(codes, codes, x, y))
+    odds = evidence.mixture.log_odds(evidence.comparer.cells(codes, codes, x, y)) if len(x) else np.empty(0)
     likest = np.full(len(rows), -np.inf)
     np.maximum.at(likest, j, odds)
-    people, rate = np.count_nonzero(claims), 0.1
+    return Claims(rows, i, j, odds, likest, int(np.count_nonzero(claims)))
+
+
+def repeat_rate(likest: Floats, counts: Ints | int, people: int) -> float:
+    """Given that a row's person is in the file, a further row of theirs is expected at this rate. `counts` are the
+    rows that have each of `likest`."""
+    rate = 0.1
     for _ in range(30):
-        rate = max((probability(likest + np.log(rate)).sum() + 0.5) / (people + 1), _FEWEST)
+        rate = max(((probability(likest + np.log(rate)) * counts).sum() + 0.5) / (people + 1), _FEWEST)
+    return rate
+
+
+def merged(claims: Claims, rate: float, codes: Ints, evidence: Evidence, known: People) -> People:
+    rows, i, j, odds, *_ = claims
+    if not len(rows):
+        return known
     _, first, which = np.unique(known.person[rows], return_index=True, return_inverse=True)
     together = Constraints(together=np.stack([np.arange(len(rows)), first[which]]))
-    within = replace(within, shift=float(np.log(min(rate, 1))))
+    within = replace(evidence, scope=Scope(codes[rows], codes[rows], True), shift=float(np.log(min(rate, 1))))
     found = cluster(i, j, odds + within.shift, content_hashes(codes[rows]), within, together)
     into, sure = np.arange(len(codes), dtype=np.int32), known.sure.copy()
     into[known.person[rows]], sure[rows] = known.person[rows[found.person]], found.weakest
@@ -87,20 +113,40 @@ class Matching:
 def match(edges: Edges, a: People, b: People, evidence: Evidence, matches: float) -> Matching:
     """`matches` is the number of the edges that are expected to be matches."""
     sizes = len(a.person) - a.repeated, len(b.person) - b.repeated
+    likely = likely_pairs(edges, a, b) if a.repeated or b.repeated else None
+    return match_under(edges, a, b, evidence, scarcity_of(sizes, matches, likely))
+
+
+def likely_pairs(edges: Edges, a: People, b: People) -> Floats:
+    """The matches that the edges' own odds expect: as pairs of people, and as pairs of rows."""
+    _, which = _of_people(edges, a, b)
+    likely = probability(edges.log_odds)
+    return np.array([(likely / np.bincount(which)[which]).sum(), likely.sum()])
+
+
+def scarcity_of(people: Sequence[int], matches: float, likely: Floats | None) -> float:
+    """`likely` is from `likely_pairs`, or None if nobody is repeated."""
+    if likely is not None:
+        matches = min(matches * (likely[0] / max(likely[1], 1e-9)), 0.999 * min(people))
+    return log_scarcity(people[0], people[1], matches)
+
+
+def _of_people(edges: Edges, a: People, b: People) -> tuple[Ints, Ints]:
+    return np.unique(a.person[edges.a].astype(np.int64) << 32 | b.person[edges.b], return_inverse=True)
+
+
+def match_under(edges: Edges, a: People, b: People, evidence: Evidence, scarcity: float) -> Matching:
+    """Given the log `scarcity`, each connected component of the edges stands alone."""
     if not a.repeated and not b.repeated:
-        scarcity = log_scarcity(*sizes, matches)
         chance = probabilities(edges.a, edges.b, edges.log_odds + scarcity)
         return Matching(chance, scarcity, edges.a[:0], edges.b[:0], np.empty(0))
-    keys, which = np.unique(a.person[edges.a].astype(np.int64) << 32 | b.person[edges.b], return_inverse=True)
+    keys, which = _of_people(edges, a, b)
     g, h = np.divmod(keys, 1 << 32)
     x, y = _members(a, evidence.scope.a), _members(b, evidence.scope.b)
     log_odds, pairs = np.empty(len(keys)), x.sizes[g] * y.sizes[h]
     log_odds[which] = edges.log_odds
     several = np.flatnonzero(pairs > 1)
     log_odds[several] = evidence.log_odds(x, y, g[several], h[several])
-    likely = probability(edges.log_odds)
-    for_each_row = (likely / np.bincount(which)[which]).sum() / max(likely.sum(), 1e-9)
-    scarcity = log_scarcity(*sizes, min(matches * for_each_row, 0.999 * min(sizes)))
     chance = probabilities(g, h, log_odds + scarcity)
     short = np.flatnonzero((chance > 0.1) & (np.bincount(which, minlength=len(keys)) < pairs))
     i, j, k = crossed(x, y, g[short], h[short])

@@ -1,7 +1,8 @@
 """Household evidence. People move together, so a pair at two different addresses is likelier a match when
 housemates of theirs are linked between the same two, and less likely when they are linked elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -32,33 +33,90 @@ def with_households(edges: Edges, scope: Scope, records: Records, mixture: Mixtu
     The state is one more field. Strangers have one table for it. Those who moved, and former housemates, share
     another, so it cannot bring twins together. Both are fitted on the edges.
     """
-    names, states = [each.name for each in mixture.classes], np.zeros(len(edges.a), np.uint8)
-    if MOVERS not in names or mixture.sizes[names.index(MOVERS)] < _FEWEST_MOVERS:
-        return edges, states
-    used = _address_fields(records)
-    homes = [_homes(codes, used)[rows] for codes, rows in ((scope.a, edges.a), (scope.b, edges.b))]
-    apart = (homes[0] != homes[1]) & (homes[0] != 0) & (homes[1] != 0)
-    doubtful = edges.log_odds < _BEYOND_DOUBT
-    step = np.uint64(np.count_nonzero(apart & ~doubtful) // _ENOUGH_MOVERS + 1)
-    at = np.flatnonzero(apart & (doubtful | ((homes[0] + homes[1] >> np.uint64(8)) % step == 0)))
-    state = _states(edges, homes, at)
-    at, state = at[state != UNUSED], state[state != UNUSED]
+    if not has_movers(mixture):
+        return edges, np.zeros(len(edges.a), np.uint8)
+    homes = homes_of(edges, scope, records)
+    at, step = asked_of(edges, homes, sure_movers(edges, homes))
+    asked = Asked.of(edges, at, states_of(edges.a, edges.b, edges.log_odds, homes, at), step, mixture)
+    return asked.applied(edges, fitted_ratio(asked.counts))
 
-    log_joint = mixture.log_joint(mixture.entries(edges.cells[at]))
-    movers, strangers = log_joint[names.index(MOVERS)], log_joint[names.index(STRANGERS)].copy()
-    # One-to-one weighs a pair against both its records having no match, so those are the strangers that count.
-    free = _unclaimed(edges.a, edges.log_odds, at) & _unclaimed(edges.b, edges.log_odds, at)
+
+def has_movers(mixture: Mixture) -> bool:
+    return any(each.name == MOVERS and each.size >= _FEWEST_MOVERS for each in mixture.classes)
+
+
+def homes_of(edges: Edges, scope: Scope, records: Records) -> list[Ints]:
+    """For each side, a hash of each edge's address, or 0."""
+    used = _address_fields(records)
+    return [_homes(codes, used)[rows] for codes, rows in ((scope.a, edges.a), (scope.b, edges.b))]
+
+
+def sure_movers(edges: Edges, homes: Sequence[Ints]) -> int:
+    return int(np.count_nonzero(_apart(homes) & (edges.log_odds >= _BEYOND_DOUBT)))
+
+
+def asked_of(edges: Edges, homes: Sequence[Ints], movers: int) -> tuple[Ints, int]:
+    """The edges whose state is wanted, and how many of the job's sure `movers` each of those among them stands for."""
+    step = movers // _ENOUGH_MOVERS + 1
+    drawn = (homes[0] + homes[1] >> np.uint64(8)) % np.uint64(step) == 0
+    return np.flatnonzero(_apart(homes) & ((edges.log_odds < _BEYOND_DOUBT) | drawn)), step
+
+
+def _apart(homes: Sequence[Ints]) -> Flags:
+    return (homes[0] != homes[1]) & (homes[0] != 0) & (homes[1] != 0)
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The edges `at` which there is a `state`. Each stands for `as_mover` movers, and for a stranger if `free`."""
+
+    mixture: Mixture
+    at: Ints
+    state: Ints
+    log_joint: Floats
+    as_mover: Floats
+    free: Flags
+
+    @classmethod
+    def of(cls, edges: Edges, at: Ints, state: Ints, step: int, mixture: Mixture) -> "Asked":
+        at, state = at[state != UNUSED], state[state != UNUSED]
+        # One-to-one weighs a pair against both its records having no match, so those are the strangers that count.
+        free = _unclaimed(edges.a, edges.log_odds, at) & _unclaimed(edges.b, edges.log_odds, at)
+        as_mover = np.where(edges.log_odds[at] < _BEYOND_DOUBT, free, float(step))
+        return cls(mixture, at, state, mixture.log_joint(mixture.entries(edges.cells[at])), as_mover, free)
+
+    def _row(self, name: str) -> int:
+        return [each.name for each in self.mixture.classes].index(name)
+
+    def _log_joint(self, ratio: Floats) -> Floats:
+        log_joint = self.log_joint.copy()
+        log_joint[self._row(STRANGERS)] -= ratio[self.state]
+        return log_joint
+
+    def counts(self, ratio: Floats) -> Floats:
+        """[2, states]: the movers and the strangers expected in each state, given the log `ratio` of their tables."""
+        log_joint = self._log_joint(ratio)
+        shares = np.exp(log_joint - log_joint.max(axis=0))
+        shares /= shares.sum(axis=0)
+        both = shares[self._row(MOVERS)] * self.as_mover, shares[self._row(STRANGERS)] * self.free
+        return np.array([np.bincount(self.state, each, len(STATES)) for each in both])
+
+    def applied(self, edges: Edges, ratio: Floats) -> tuple[Edges, Ints]:
+        log_odds, states = edges.log_odds.copy(), np.zeros(len(edges.a), np.uint8)
+        some = log_odds[self.at] < _BEYOND_DOUBT
+        log_odds[self.at[some]] = self.mixture.odds_of(self._log_joint(ratio))[some].round(9)
+        states[self.at[some]] = self.state[some]
+        return edges._replace(log_odds=log_odds), states
+
+
+def fitted_ratio(counts: Callable[[Floats], Floats]) -> Floats:
+    """EM, given `Asked.counts` for all the job's edges."""
     ratio = np.zeros(len(STATES))
     for _ in range(4):
-        log_joint[names.index(STRANGERS)] = strangers - ratio[state]
-        shares = np.exp(log_joint - log_joint.max(axis=0))
-        total = shares.sum(axis=0)
-        moved = np.exp(movers - log_joint.max(axis=0)) / total * np.where(doubtful[at], free, float(step))
-        ratio = _log_shares(state, moved) - _log_shares(state, shares[names.index(STRANGERS)] / total * free)
-    log_joint[names.index(STRANGERS)] = strangers - ratio[state]
-    log_odds, some = edges.log_odds.copy(), doubtful[at]
-    log_odds[at[some]], states[at[some]] = mixture.odds_of(log_joint)[some].round(9), state[some]
-    return edges._replace(log_odds=log_odds), states
+        seen = counts(ratio) + 1
+        movers, strangers = np.log(seen / seen.sum(axis=1, keepdims=True))
+        ratio = movers - strangers
+    return ratio
 
 
 def _address_fields(records: Records) -> Flags:
@@ -77,10 +135,11 @@ def _homes(codes: Ints, used: Flags) -> Ints:
     return homes
 
 
-def _states(edges: Edges, homes: Sequence[Ints], at: Ints) -> Ints:
-    frame = pl.DataFrame({"a": edges.a, "b": edges.b, "home_a": homes[0], "home_b": homes[1]})
+def states_of(a: Ints, b: Ints, log_odds: Floats, homes: Sequence[Ints], at: Ints) -> Ints:
+    """More edges can only move a state up, from NOBODY to ALONG, or make it UNUSED."""
+    frame = pl.DataFrame({"a": a, "b": b, "home_a": homes[0], "home_b": homes[1]})
     asked = frame[at].with_row_index()
-    sure = frame.filter(edges.log_odds > _SURE)
+    sure = frame.filter(log_odds > _SURE)
     others = [
         asked.join(
             sure.filter(pl.col(home).is_in(asked[home].implode()))
@@ -107,8 +166,3 @@ def _unclaimed(rows: Ints, log_odds: Floats, at: Ints) -> Flags:
     """Whether no other edge at the same row is likely a match."""
     likely = log_odds > 0
     return np.bincount(rows[likely], minlength=rows.max(initial=0) + 1)[rows[at]] == likely[at]
-
-
-def _log_shares(state: Ints, weights: Floats) -> Floats:
-    counts = np.bincount(state, weights, len(STATES)) + 1
-    return np.log(counts / counts.sum())

@@ -32,6 +32,10 @@ class Column:
     codes: Ints
     values: pl.Series
 
+    @property
+    def rows(self) -> int:
+        return len(self.codes)
+
     def counts(self) -> Ints:
         """The number of rows that hold each value."""
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]

@@ -108,7 +108,12 @@ def _numbered(linkage: Linkage, person: Ints) -> Ints:
 
 def unseen_pairs(linkage: Linkage, person: Ints, inside: Ints) -> float:
     """Most matches that were never compared still share a cluster, through other rows of the same person."""
-    sizes, unseen = np.bincount(person).astype(float), linkage.facts["unseen"]
-    sizes = sizes[sizes > 1]
-    pairs, lost = sizes * (sizes - 1) / 2, min(unseen / max(linkage.model.mixture.matches, 1e-9), 0.9)
-    return float(max(unseen - (pairs.sum() - inside.sum()), (pairs * lost ** (sizes - 1)).sum()))
+    of_size, matches = np.bincount(np.bincount(person)), linkage.model.mixture.matches
+    return unseen_among(np.arange(len(of_size)), of_size, int(inside.sum()), linkage.facts["unseen"], matches)
+
+
+def unseen_among(sizes: Ints, counts: Ints, inside: int, unseen: float, matches: float) -> float:
+    """There are `counts` clusters of these `sizes`, and `inside` of their pairs were compared."""
+    sizes, counts = sizes[sizes > 1].astype(float), counts[sizes > 1]
+    pairs, lost = counts * sizes * (sizes - 1) / 2, min(unseen / max(matches, 1e-9), 0.9)
+    return float(max(unseen - (pairs.sum() - inside), (pairs * lost ** (sizes - 1)).sum()))

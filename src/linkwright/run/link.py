@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,18 +38,38 @@ def link(inputs: Inputs, saved: Model | None = None) -> Linkage:
         return model, edges, compared, resolved(job, model, edges, known, files)
 
     model, edges, compared, people = attempt()
-    unforeseen = [
-        not often and each.repeated > max(3 * COMMON * model.mixture.matches, 20)
-        for often, each in zip(job.repeats, people, strict=True)
-    ]
-    if any(unforeseen):
-        files = tuple(
-            structs.replace(file, duplicates="yes") if found else file
-            for file, found in zip(files, unforeseen, strict=True)
-        )
-        job = replace(job, repeats=tuple(np.logical_or(job.repeats, unforeseen).tolist()))
+    if again := unforeseen(job, files, model, [each.repeated for each in people]):
+        job, files = again
         model, edges, compared, people = attempt()
     return matched(inputs, files, job, model, edges, compared, people)
+
+
+def unforeseen(
+    job: Job, files: Sequence[File], model: Model, repeated: Sequence[int]
+) -> tuple[Job, tuple[File, ...]] | None:
+    """The job and files to start again with, if more rows proved `repeated` than the fit allowed for."""
+    found = [
+        not often and rows > max(3 * COMMON * model.mixture.matches, 20)
+        for often, rows in zip(job.repeats, repeated, strict=True)
+    ]
+    files = tuple(
+        structs.replace(file, duplicates="yes") if new else file for file, new in zip(files, found, strict=True)
+    )
+    return (replace(job, repeats=tuple(np.logical_or(job.repeats, found).tolist())), files) if any(found) else None
+
+
+def link_facts(
+    names: Sequence[str], model: Model, repeated: list[int], scarcity: float, added: float
+) -> dict[str, Any]:
+    """`added` is the matches expected among the pairs that no rule brought up, and that were compared all the same."""
+    notes = [
+        f"{name} repeats people: {rows:,} rows are further rows of someone in it. One-to-one holds "
+        "between people, and every row of a linked person is linked."
+        for name, rows in zip(names, repeated, strict=True)
+        if rows
+    ]
+    unseen = float(max(model.unseen - added, model.unseen / 2)) + model.outside
+    return {"log_scarcity": scarcity, "notes": notes, "unseen": unseen, "repeated_rows": repeated}
 
 
 def resolved(job: Job, model: Model, edges: Edges, known: Repeats, files: Sequence[File]) -> list[People]:
@@ -84,16 +105,9 @@ def matched(
     chance = np.append(found.probability, found.more_probability)
     pairs = pairs_frame(edges, model.mixture, chance, _household=np.pad(households, (0, len(found.more_a))))
     spec = as_run(structs.replace(inputs.spec, files=tuple(files)), records, model)
-    notes = [
-        f"{table.name} repeats people: {each.repeated:,} rows are further rows of someone in it. One-to-one holds "
-        "between people, and every row of a linked person is linked."
-        for table, each in zip(inputs.tables, people, strict=True)
-        if each.repeated
-    ]
-    unseen = max(model.unseen - found.more_probability.sum(), model.unseen / 2)
-    more = {"log_scarcity": found.log_scarcity, "notes": notes, "unseen": float(unseen) + model.outside}
-    more["repeated_rows"] = [each.repeated for each in people]
-    person = np.concatenate([people[0].person, people[1].person + len(people[0].person)]) if notes else None
+    names, repeated = [table.name for table in inputs.tables], [each.repeated for each in people]
+    more = link_facts(names, model, repeated, found.log_scarcity, found.more_probability.sum())
+    person = np.concatenate([people[0].person, people[1].person + len(people[0].person)]) if any(repeated) else None
     return Linkage(
         "link",
         spec,
