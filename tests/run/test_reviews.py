@@ -49,12 +49,13 @@ def test_a_confirmed_match_displaces_its_rivals_and_the_newer_of_two_wins(run):
     assert lw.Review(run).disagreements.select("id_b", "problem").rows() == [("b2", "conflict")]
 
 
-def test_rejecting_one_of_two_equal_candidates_links_the_other(tmp_path):
+def test_rejecting_one_of_two_equal_candidates_puts_the_other_up_for_review(tmp_path):
     a, b = people("a", [0, 1, 2]), people("b", [0, 1, 2, 0])
     lw.link(a, b, id="rid", duplicates="no").save(tmp_path / "run")
     assert not {("a1", "b1"), ("a1", "b4")} & links(tmp_path / "run")
     found = decided(tmp_path / "run", ("a1", "b1", "non-match"))
-    assert found.links.filter(id_a="a1").select("id_b", "review").rows() == [("b4", "rival rejected")]
+    assert found.possible.select("id_a", "id_b", "review").rows() == [("a1", "b4", "rival rejected")]
+    assert found.possible["probability"][0] > 0.9 and lw.Review(tmp_path / "run").queue().row(0) == ("a1", "b4")
 
 
 def test_a_verdict_holds_for_all_the_rows_of_a_person(tmp_path):
@@ -164,6 +165,18 @@ def test_decisions_split_and_join_clusters(tmp_path, spec):
     while review.undo():
         review.apply()
     assert together() == [["r1", "r2", "r3"], ["r4", "r5"]]
+
+
+def test_a_group_of_a_dedupe_is_decided_at_once(tmp_path):
+    records = pl.concat([noisy().a, noisy().b])
+    lw.dedupe(records, id="rid", spec="[decision]\nupper = 18\nlower = 8\n").save(tmp_path / "run")
+    review = lw.Review(tmp_path / "run")
+    answer(review, "groups", 1)
+    before = review.apply().summary
+    review.decide_group(1, "match")
+    after = review.apply().summary
+    (group,) = after["review"]["groups"]
+    assert group["unread"] > 0 and after["clusters"] == pytest.approx(before["clusters"] - group["unread"], abs=3)
 
 
 def test_review_by_the_truth_mends_errors_and_keeps_one_to_one(tmp_path):

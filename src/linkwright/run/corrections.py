@@ -16,7 +16,7 @@ from linkwright.run.clusters import recluster, sources
 from linkwright.run.decision_dedupe import decided_clusters
 from linkwright.run.ledger import DISPUTED, Pair
 from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
-from linkwright.run.log import MATCH, NON_MATCH
+from linkwright.run.log import MATCH, NON_MATCH, UNSURE
 from linkwright.run.nodes import Nodes, largest
 from linkwright.spec.procedure import Decision
 
@@ -108,7 +108,8 @@ class _Links(_State):
         return self.whole(np.array(chosen, np.int64))
 
     def free_rivals(self, gone: Flags) -> None:
-        """Weigh again the pairs that competed with those that are `gone`."""
+        """Weigh again the pairs that competed with those that are `gone`. One that now looks different becomes a
+        possible link, and no more, since the model has just been shown wrong about these very records."""
         linkage, pairs = self.linkage, self.linkage.pairs
         near = self.touching(self.touching(gone))
         around = self.touching(near)
@@ -117,15 +118,8 @@ class _Links(_State):
         before, after = self._chances(around), self._chances(around & ~gone)
         moved = near & around & (self.reason < 0) & (np.abs(after - before) > 1e-4)
         self.chance[moved] = after[moved]
-        rising, falling = (
-            moved & (after > 0.5 + 1e-9) & (self.status == NON_LINK),
-            moved & (after <= 0.5) & (self.status == LINK),
-        )
-        if "decision" in linkage.facts:  # thresholds, bounds and rules are the user's, so only a reviewer may link it
-            self.set(rising, RIVAL_REJECTED, POSSIBLE)
-        else:
-            self.set(falling, RIVAL_REJECTED, NON_LINK)
-            self.set(rising & self.feasible(np.flatnonzero(rising), self.status == LINK), RIVAL_REJECTED, LINK)
+        crossed = np.where(self.status == LINK, (before > 0.5) & (after <= 0.5), after > 0.5 + 1e-9)
+        self.set(moved & crossed, RIVAL_REJECTED, POSSIBLE)
 
     def _chances(self, which: Flags) -> Floats:
         at, linkage = np.flatnonzero(which), self.linkage
@@ -163,17 +157,15 @@ def corrected_links(linkage: Linkage, verdicts: Mapping[Pair, str], groups: Mapp
 
 
 def corrected_clusters(linkage: Linkage, verdicts: Mapping[Pair, str], groups: Mapping[Pair, Grouped]) -> Linkage:
-    """Verdicts, newest first, and then groups, become constraints. One that contradicts those before it is dropped."""
-    wanted = [(pair, verdict == MATCH) for pair, verdict in verdicts.items() if verdict in (MATCH, NON_MATCH, DISPUTED)]
-    wanted += [
-        (pair, group.match) for pair, group in groups.items() if verdicts.get(pair) not in (MATCH, NON_MATCH, DISPUTED)
-    ]
-    together, apart = _consistent(wanted, sources(linkage.spec, linkage.kept.sizes))
-    if "decision" in linkage.facts:
-        plain = replace(linkage, pairs=linkage.pairs.with_columns(probability="_probability"))
-        state = _State(decided_clusters(plain, together, apart)[0])
-    else:
-        state = _State(recluster(linkage, together, apart))
+    """Verdicts, newest first, become constraints. So do decisions on groups, for the pairs that they would change."""
+    firm = {pair: verdict == MATCH for pair, verdict in verdicts.items() if verdict != UNSURE}
+    free = found = _clustered(linkage, firm)
+    assert free.people is not None
+    person = free.people["person"].to_numpy()
+    rest = {pair: group.match for pair, group in groups.items() if pair not in firm}
+    if changes := {(a, b): match for (a, b), match in rest.items() if match != (person[a] == person[b])}:
+        found = _clustered(linkage, firm | changes)
+    state = _State(found)
     inside = state.status == LINK
     matches, others, disputed = (state.at(verdicts, each) for each in (MATCH, NON_MATCH, DISPUTED))
     state.set(matches[inside[matches]], MATCH, chance=1)
@@ -184,20 +176,32 @@ def corrected_clusters(linkage: Linkage, verdicts: Mapping[Pair, str], groups: M
     state.status[disputed[~inside[disputed]]] = POSSIBLE
     at, match, share = state.members(groups)
     at, match, share = (each[inside[at] == match] for each in (at, match, share))
+    gain = share - state.chance[at]
     state.set(at, GROUP, chance=share)
     result = state.result()
     errors = dict(result.facts["cluster_errors"])
-    errors["false"] += float((1 - share[match]).sum())
-    errors["missed"] += float(share[~match].sum() + state.chance[disputed[~inside[disputed]]].sum())
+    errors["false"] = max(errors["false"] - float(gain[match].sum()), 0)
+    errors["missed"] = max(
+        errors["missed"] + float(gain[~match].sum() + state.chance[disputed[~inside[disputed]]].sum()), 0
+    )
     return replace(result, facts=result.facts | {"cluster_errors": errors})
 
 
-def _consistent(wanted: list[tuple[Pair, bool]], source: Ints | None) -> tuple[Ints, Ints]:
-    """[2, pairs] to keep together and to keep apart. Rows with the same `source` bit are never together."""
+def _clustered(linkage: Linkage, wanted: Mapping[Pair, bool]) -> Linkage:
+    together, apart = _consistent(wanted, sources(linkage.spec, linkage.kept.sizes))
+    if "decision" not in linkage.facts:
+        return recluster(linkage, together, apart)
+    plain = replace(linkage, pairs=linkage.pairs.with_columns(probability="_probability"))
+    return decided_clusters(plain, together, apart)[0]
+
+
+def _consistent(wanted: Mapping[Pair, bool], source: Ints | None) -> tuple[Ints, Ints]:
+    """[2, pairs] to keep together and to keep apart, less any that contradicts those before it. Rows that share a
+    `source` bit are never together."""
     group: dict[int, set[int]] = {}
     barred: dict[int, set[int]] = defaultdict(set)
     kept: dict[bool, list[Pair]] = {True: [], False: []}
-    for (a, b), match in wanted:
+    for (a, b), match in wanted.items():
         x, y = group.setdefault(a, {a}), group.setdefault(b, {b})
         if not match and x is not y:
             barred[a].add(b)
