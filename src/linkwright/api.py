@@ -25,6 +25,7 @@ from linkwright.run.linkage import LINK, POSSIBLE, unreviewed
 from linkwright.run.log import Log
 from linkwright.run.match_update import merged
 from linkwright.run.summary import summary
+from linkwright.spark.session import on_spark
 from linkwright.spec.types import Spec
 from linkwright.work import Listener, working
 
@@ -142,6 +143,7 @@ def link(
     max_false_rate: float | None = None,
     max_missed_rate: float | None = None,
     linked: Any = None,
+    engine: str | None = None,
     operator: str | None = None,
     note: str | None = None,
     threads: int | None = None,
@@ -153,6 +155,8 @@ def link(
     `model` reuses a fit. The two rates bound the errors, and leave what is in doubt in `possible`. `linked` is a
     table of the id_a and id_b that are already linked, whose records take no part. `operator` and `note` go into the
     manifest. For the other options see `Options`.
+
+    `engine` is "local" or "spark", which Spark DataFrames imply. Spark gives a `SparkRun`, which has fewer methods.
     """
     from linkwright.run.procedure import link_as_stated
 
@@ -161,6 +165,11 @@ def link(
         options["id"] = [own or (both if isinstance(both, str) else None) for own in (id_a, id_b)]
     with working(threads, progress):
         saved = model_of(model)
+        if on_spark(engine, [a, b]):
+            from linkwright.spark.engine import run
+
+            local = {"max_false_rate": max_false_rate, "max_missed_rate": max_missed_rate, "linked": linked}
+            return run("link", [a, b], saved, options, operator=operator, note=note, **local)
         inputs = prepare([a, b], **options)
         about = manifest.described([a, b], inputs.tables)
         found = link_as_stated(inputs, saved, linked, max_false_rate=max_false_rate, max_missed_rate=max_missed_rate)
@@ -171,6 +180,7 @@ def dedupe(
     *sources: Any,
     clustering: str | None = None,
     threshold: float | None = None,
+    engine: str | None = None,
     model: ModelSource = None,
     operator: str | None = None,
     note: str | None = None,
@@ -181,7 +191,7 @@ def dedupe(
     """Cluster the records of one or more tables by entity.
 
     `clustering` is "groups", on the evidence between whole groups, or "components". Either joins what has a
-    probability over `threshold`, 0.5 by default.
+    probability over `threshold`, 0.5 by default. `engine` is as for `link`.
     """
     from linkwright.run.dedupe import dedupe, with_clustering
 
@@ -190,6 +200,10 @@ def dedupe(
         raise InputError("dedupe needs at least one file or table.")
     with working(threads, progress):
         saved, options["spec"] = model_of(model), with_clustering(options.get("spec"), clustering, threshold)
+        if on_spark(engine, tables):
+            from linkwright.spark.engine import run
+
+            return run("dedupe", tables, saved, options, operator=operator, note=note)
         inputs = prepare(tables, **options)
         about, found = manifest.described(tables, inputs.tables), decided(dedupe(inputs, saved))
         return Run(manifest.begun(drift.checked(found) if saved else found, inputs, about, operator, note))

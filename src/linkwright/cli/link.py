@@ -13,6 +13,7 @@ from linkwright.work import working
 _running = options.stacked(
     click.option("-o", "--output", default="run", metavar="RUN", help="The run folder to write. Default: run."),
     click.option("--model", metavar="FILE", help="Reuse the weights in a run's model.json."),
+    click.option("--engine", type=click.Choice(["local", "spark"]), help="Where the work runs. Default: local."),
     options.signed,
     options.threads,
 )
@@ -46,7 +47,12 @@ def _run(job: Callable[..., "lw.Run"], output: str, threads: int | None, **setti
         from linkwright.run.folder import DATA, check_target
         from linkwright.run.trail import check_succession
 
-        check_succession(None, check_target(output) / DATA)
+        if settings["engine"] == "spark":
+            from linkwright.spark.result import check_place
+
+            check_place(output)
+        else:
+            check_succession(None, check_target(output) / DATA)
         run = job(**settings)
         run.save(output)
     show(run, output)

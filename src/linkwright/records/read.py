@@ -1,5 +1,6 @@
 """Any file or frame as a Table of text."""
 
+import io
 import os
 import zlib
 from collections.abc import Collection
@@ -29,6 +30,8 @@ def read(source: Any, dialect: Dialect = Dialect(), *, name: str | None = None, 
     is_path = isinstance(source, str | os.PathLike)
     name = name or (os.fspath(source) if is_path else "the table")
     try:
+        if isinstance(source, io.BytesIO):
+            return read_delimited(source.getvalue(), dialect, name, skip)
         if is_path:
             return _read_path(Path(source).expanduser(), dialect, name, skip)
         return read_lazy(lazy_frame(source, name, skip), name, skip, Dialect())

@@ -42,6 +42,11 @@ def write(frame: pl.DataFrame, path: str | Path) -> None:
             file.write(_workbook(_flat(frame), path))
 
 
+def csv_bytes(frame: pl.DataFrame, *, header: bool) -> bytes:
+    """One part of a file that `write` would make."""
+    return _inert(_flat(frame)).write_csv(include_header=header).encode()
+
+
 def store(table: Table | stored.Columns, path: str | Path) -> None:
     """Keep a copy of the records, in a form that is quick to write and to pick rows from."""
     with replacing(path) as file:

@@ -158,6 +158,8 @@ def load(path: str | os.PathLike[str]) -> Linkage:
         about = json.loads((data / "run.json").read_text())
         if about["format"] != FORMAT:
             raise RunError(f"{path} has format {about['format']}, and this Linkwright reads {FORMAT}. Upgrade it.")
+        if about.get("engine") == "spark":
+            raise RunError(f"{path} was made on Spark, so it keeps no records or pairs. Read its CSV and JSON files.")
         spec = toml.loads(about["spec"])
         people = read_frame(data / "people.arrow") if (data / "people.arrow").exists() else None
         earlier = read_frame(data / "earlier.arrow") if (data / "earlier.arrow").exists() else None

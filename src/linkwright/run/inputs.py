@@ -1,6 +1,6 @@
 """From what the user passed to tables, ids and a complete spec."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, TypedDict, Unpack
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from linkwright.arrays import Flags
 from linkwright.errors import SpecError
 from linkwright.records.ids import ids
 from linkwright.records.read import read
@@ -69,6 +70,20 @@ def spec_of(source: SpecSource) -> Spec:
 
 
 def prepare(sources: Sequence[Any], **options: Unpack[Options]) -> Inputs:
+    plan, whole, rows, tables = planned(sources, options)
+    found = spread(lambda at: ids(whole[at], plan.spec.files[at].id), range(len(sources)))
+    return Inputs(
+        plan,
+        tables,
+        tuple(column if flags is None else column.filter(flags) for column, flags in zip(found, rows, strict=True)),
+        tuple(before.frame.height - after.frame.height for before, after in zip(whole, tables, strict=True)),
+    )
+
+
+def planned(
+    sources: Sequence[Any], options: Options, read: Callable[..., Table] = read
+) -> tuple[Plan, list[Table], list[Flags | None], tuple[Table, ...]]:
+    """The plan, the tables as read, which of their rows pass the filters, and those rows."""
     stage("Reading")
     for name in options.keys() - Options.__annotations__.keys():
         raise SpecError(f'There is no option "{name}". {suggestion(name, Options.__annotations__)}')
@@ -110,14 +125,7 @@ def prepare(sources: Sequence[Any], **options: Unpack[Options]) -> Inputs:
         ignore=listed(options.get("ignore")),
         date_order=options.get("date_order"),
     )
-    plan = uses.planned(plan, tables, files)
-    found = spread(lambda at: ids(whole[at], plan.spec.files[at].id), range(count))
-    return Inputs(
-        plan,
-        tables,
-        tuple(column if flags is None else column.filter(flags) for column, flags in zip(found, rows, strict=True)),
-        tuple(before.frame.height - after.frame.height for before, after in zip(whole, tables, strict=True)),
-    )
+    return uses.planned(plan, tables, files), whole, rows, tables
 
 
 def _for_each(name: str, value: Any, count: int) -> list[str | None]:
