@@ -127,7 +127,7 @@ def test_differences_are_marked_by_letter_or_by_word():
     def marks(x, y):
         return [[piece for piece, differs in side if differs] for side in marked(x, y)]
 
-    assert marks(Value("Kerr Stareet"), Value("Jordan Street")) == [["Kerr", "a"], ["Jordan"]]
+    assert marks(Value("Kerr Stareet"), Value("Jordan Street")) == [["Kerr", "a"], ["Jordan", ""]]
     assert marks(Value("1984-03-28"), Value("1984-03-29")) == [["8"], ["9"]]
     assert marks(Value("Zoë", 4), Value("ZOE", 4)) == marks(Value("Ada"), Value("")) == [[], []]
 

@@ -62,7 +62,7 @@ def panels(height: float, columns: int = 1, **settings: Any) -> tuple[Figure, An
 
 
 def counts(axis: Any) -> None:
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 12):,.12g}"))
     axis.set_minor_formatter(NullFormatter())
 
 

@@ -75,7 +75,8 @@ def differs(x: Value, y: Value) -> bool:
 
 
 def marked(x: Value, y: Value) -> tuple[Marked, Marked]:
-    """Each text in pieces, with whether the other text lacks the piece: letters in like words, or else whole words."""
+    """Each text in pieces, with whether the other text lacks the piece: letters in like words, or else whole words.
+    An empty piece is where the other text has more."""
     if not differs(x, y) or max(len(x.text), len(y.text)) > _LONGEST_MARKED:
         return [(x.text, differs(x, y))], [(y.text, differs(x, y))]
     left: Marked = []
@@ -84,8 +85,8 @@ def marked(x: Value, y: Value) -> tuple[Marked, Marked]:
         letters = [(a, b, True)] if same else _aligned(a, b)
         alike = 2 * sum(len(piece) for piece, _, equal in letters if equal) >= 0.6 * (len(a) + len(b))
         for first, second, equal in letters if alike else [(a, b, False)]:
-            left += [(first, not equal)] * bool(first)
-            right += [(second, not equal)] * bool(second)
+            left.append((first, not equal))
+            right.append((second, not equal))
     return left, right
 
 

@@ -157,13 +157,18 @@ def corrected_links(linkage: Linkage, verdicts: Mapping[Pair, str], groups: Mapp
 
 
 def corrected_clusters(linkage: Linkage, verdicts: Mapping[Pair, str], groups: Mapping[Pair, Grouped]) -> Linkage:
-    """Verdicts, newest first, become constraints. So do decisions on groups, for the pairs that they would change."""
+    """Verdicts, newest first, become constraints. So do decisions on groups, for the pairs that they would change
+    and that no verdict has moved."""
     firm = {pair: verdict == MATCH for pair, verdict in verdicts.items() if verdict != UNSURE}
     free = found = _clustered(linkage, firm)
-    assert free.people is not None
-    person = free.people["person"].to_numpy()
-    rest = {pair: group.match for pair, group in groups.items() if pair not in firm}
-    if changes := {(a, b): match for (a, b), match in rest.items() if match != (person[a] == person[b])}:
+    assert free.people is not None and linkage.people is not None
+    was, now = (each["person"].to_numpy() for each in (linkage.people, free.people))
+    changes = {
+        (a, b): group.match
+        for (a, b), group in groups.items()
+        if (a, b) not in firm and (was[a] == was[b]) == (now[a] == now[b]) != group.match
+    }
+    if changes:
         found = _clustered(linkage, firm | changes)
     state = _State(found)
     inside = state.status == LINK

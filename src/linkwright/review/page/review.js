@@ -51,7 +51,7 @@ function content() {
   if (state.queue === "results") return resultsCards(state);
   if (state.view) {
     const said = state.opinions.length > 0 && el("section", el("h2", "Verdicts so far"), state.opinions.map(opinion));
-    return [el("section", pairTable(state.view)), said, rivalsCard(state.view, openPair)];
+    return [el("section", pairTable(state.view), state.view.model && el("div.soft", state.view.model.compared)), said, rivalsCard(state.view, openPair)];
   }
   if (decidingGroup()) return groupDecision(group());
   if (state.groups?.length && !state.group) return groupsCard(state.groups, (group) => go("groups", { group }));
