@@ -9,28 +9,36 @@ from linkwright.jit import kernel
 @kernel
 def blocks(codes: Ints, words: Ints, keys: Ints, rules: Ints, out: Ints) -> None:
     """out[i, r] for row i and rule r. Key k reads field keys[k, 0], whose values' words start at keys[k, 1].
-    rules[r] lists keys, padded with the number of keys."""
-    found = np.ones(len(keys) + 1, np.uint64)
-    for i in range(len(codes)):
+    rules[r] lists keys, padded with the number of keys. Words are random, so their sum is a hash."""
+    found, sums, gap = np.zeros((len(keys) + 1, 128), np.uint64), np.empty(128, np.uint64), np.uint64(1 << 48)
+    for start in range(0, len(codes), 128):
+        rows = np.uint64(min(128, len(codes) - start))
+        some, into = codes[start:], out[start:]
         for k in range(len(keys)):
-            found[k] = words[np.uint64(keys[k, 1] + codes[i, keys[k, 0]])]
+            for i in range(rows):
+                word = np.uint64(words[np.uint64(keys[k, 1] + some[i, np.uint64(keys[k, 0])])])
+                found[k, i] = word if word else gap
         for r in range(len(rules)):
-            state, whole = np.uint64(r), True
-            for at in range(rules.shape[1]):
-                word = found[np.uint64(rules[r, at])]
-                whole &= word != 0
-                state = (state ^ (state >> np.uint64(29)) ^ word) * np.uint64(0xBF58476D1CE4E5B9)
-            out[i, r] = max(state >> np.uint64(32), np.uint64(1)) if whole else 0
+            for i in range(rows):
+                sums[i] = 0
+            for k in rules[r]:
+                for i in range(rows):
+                    sums[i] += found[np.uint64(k), i]
+            for i in range(rows):
+                into[i, r] = max(np.uint32(sums[i]), np.uint32(1)) if sums[i] < gap else 0
 
 
 @kernel
-def entries(blocks: Ints, rule: int, wanted: Ints, out: Ints) -> int:
-    """Write block << 32 | row for each row whose block is flagged in `wanted`, a table of 2^k flags; count them."""
-    count, mask = 0, np.uint32(len(wanted) - 1)
+def entries(blocks: Ints, rule: int, wanted: Ints, seen: Ints, out: Ints) -> int:
+    """Write block << 32 | row for each row whose block has its bit set in `wanted`, set that block's bit in `seen`,
+    and count them. Each of those is 2^k bytes."""
+    count = 0
     for i in range(len(blocks)):
-        block = blocks[i, rule]
-        out[count] = np.uint64(block) << np.uint64(32) | np.uint64(i)
-        count += (block != 0) & (wanted[block & mask] != 0)
+        block = np.uint64(blocks[i, rule])
+        byte, bit = block >> np.uint64(3), np.uint8(1 << (block & np.uint64(7)))
+        out[count] = block << np.uint64(32) | np.uint64(i)
+        seen[byte & np.uint64(len(seen) - 1)] |= bit
+        count += (block != 0) & (wanted[byte & np.uint64(len(wanted) - 1)] & bit != 0)
     return count
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from zlib import crc32
 
 import numpy as np
 
 from linkwright.arrays import Ints
 from linkwright.block import kernels
+from linkwright.compare.cells import mixed
 from linkwright.compare.comparer import Comparer, Comparison
 from linkwright.errors import SpecError
 from linkwright.spec.check import suggestion
@@ -83,6 +85,16 @@ def candidate_keys(comparer: Comparer) -> list[Key]:
     return spread(lambda text: key_of(text, comparer), texts[:63])
 
 
+def _short(key: Key, comparer: Comparer) -> Ints:
+    """32 random bits for each word, which differ between fields, and 0 for none."""
+
+    def make() -> Ints:
+        bits = mixed(key.words.view(np.uint64) + np.uint64(crc32(key.text.encode()))).astype(np.uint32)
+        return np.where(key.words != 0, np.maximum(bits, 1), np.uint32(0))
+
+    return comparer.comparisons[key.field].sketches.once(f"block {key.text}", make)
+
+
 class Blocker:
     """Rules, packed for the kernel."""
 
@@ -91,7 +103,8 @@ class Blocker:
         texts = list(dict.fromkeys(text for rule in rules for text in rule))
         keys = [key_of(text, comparer) for text in texts]
         # Each key's words follow a 0, which is what a missing value's code of -1 picks.
-        self._words = np.concatenate([[0], *(part for key in keys for part in (key.words, [0]))]).view(np.uint64)
+        gap = np.zeros(1, np.uint32)
+        self._words = np.concatenate([gap, *(part for key in keys for part in (_short(key, comparer), gap))])
         starts = np.cumsum([1, *(len(key.words) + 1 for key in keys)])
         self._keys = np.array([(key.field, start) for key, start in zip(keys, starts, strict=False)], np.int64).reshape(
             -1, 2

@@ -11,6 +11,7 @@ from linkwright.block.keys import Rule
 from linkwright.block.scan import Edges, Scope, Screen, scan
 from linkwright.compare.cells import BINS, EXACT, distinct, mixed
 from linkwright.compare.comparer import Comparer
+from linkwright.sorting import by_high_half, order_by
 from linkwright.work import spread
 
 POOL = 250_000
@@ -24,15 +25,21 @@ def content_hashes(codes: Ints, fields: Flags | None = None) -> Ints:
 
 def equal_hashes(hashes: Ints) -> tuple[Ints, Ints]:
     """The rows whose hash an earlier row has, and for each that first row, in whose order they come."""
-    ordered = np.sort(hashes)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    seen = np.zeros(1 << min((32 * len(repeated)).bit_length(), 24), bool)
-    seen[repeated.view(np.int64) & (len(seen) - 1)] = True
-    rows = np.flatnonzero(seen[hashes.view(np.int64) & (len(seen) - 1)])
+    keys = by_high_half(hashes >> np.uint64(32) << np.uint64(32) | np.arange(len(hashes), dtype=np.uint64))
+    alike = np.flatnonzero(keys[1:] ^ keys[:-1] < np.uint64(1 << 32))
+    rows = np.unique(keys[np.append(alike, alike + 1)].astype(np.uint32)).astype(np.int64)
     _, first, which = np.unique(hashes[rows], return_index=True, return_inverse=True)
     first = rows[first][which]
     keys = np.sort((first << 32 | rows)[rows != first])
     return keys & 0xFFFFFFFF, keys >> 32
+
+
+def own_hashes(codes: Ints) -> Ints:
+    """Content hashes, with a different one for each of several identical rows."""
+    hashes = content_hashes(codes)
+    rows, first = equal_hashes(hashes)
+    hashes[rows] = mixed(hashes[rows] + (np.arange(len(rows)) - np.searchsorted(first, first) + 1).view(np.uint64))
+    return hashes
 
 
 def first_rows(hashes: Ints, count: int) -> Ints:
@@ -64,11 +71,7 @@ class Sample:
     def of(cls, whole: Scope, probes: int) -> "Sample":
         """Identical rows have one hash, so it is stirred, lest they be drawn together more often than other pairs."""
         if whole.within:
-            hashes = content_hashes(whole.b)
-            rows, first = equal_hashes(hashes)
-            hashes[rows] = mixed(
-                hashes[rows] + (np.arange(len(rows)) - np.searchsorted(first, first) + 1).view(np.uint64)
-            )
+            hashes = own_hashes(whole.b)
             pool = first_rows(hashes, max(POOL, probes))
             rows = np.concatenate([pool, np.delete(np.arange(len(hashes)), pool)])
             b = whole.b.take(rows, axis=0)
@@ -133,7 +136,7 @@ def background(sample: Sample, comparer: Comparer, random: int, agreeing: int) -
             codes = other[:, f] + 1
             sizes = np.bincount(codes, minlength=len(each.bins) + 1)
             starts, sizes[0] = np.cumsum(sizes) - sizes, 0
-            rows = np.sort(codes.astype(np.int64) << 32 | np.arange(len(codes))) & 0xFFFFFFFF
+            rows = order_by(codes)
             i = (np.arange(agreeing) + f * agreeing) % len(lead)
             i = i[sizes[lead[i, f] + 1] > 0]
             drawn.append((i, rows[starts[lead[i, f] + 1] + rng.integers(sizes[lead[i, f] + 1])]))

@@ -12,9 +12,11 @@ from linkwright.block import kernels
 from linkwright.block.keys import Blocker, Rule
 from linkwright.compare.comparer import CHUNK, KEEP_ALL, Bound, Comparer
 from linkwright.errors import SpecError
+from linkwright.sorting import by_high_half
 from linkwright.work import spread, stage, thread_count
 
 MAX_RULE_PAIRS = 2_000_000_000
+_ALL = np.full(1, 255, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -80,16 +82,11 @@ class Join(NamedTuple):
         return [self._replace(ranges=self.ranges[start:stop]) for start, stop in pairwise(cuts)]
 
 
-def sorted_entries(blocks: Ints, rule: int, others: Ints | None = None) -> Ints:
-    """block << 32 | row, sorted. Most rows whose block is not among the entries `others` are left out first."""
-    wanted = np.ones(1, np.uint8)
-    if others is not None and 4 * len(others) < len(blocks):
-        wanted = np.zeros(1 << (16 * len(others)).bit_length(), np.uint8)
-        wanted[(others >> np.uint64(32)).view(np.int64) & (len(wanted) - 1)] = 1
+def sorted_entries(blocks: Ints, rule: int, wanted: Ints = _ALL, seen: Ints | None = None) -> Ints:
+    """block << 32 | row, sorted. `wanted` and `seen` are as in `kernels.entries`."""
     entries = np.empty(len(blocks), np.uint64)
-    entries = entries[: kernels.entries(blocks, rule, wanted, entries)]
-    entries.sort()
-    return entries
+    count = kernels.entries(blocks, rule, wanted, _ALL.copy() if seen is None else seen, entries)
+    return by_high_half(entries[:count])
 
 
 class Blocked:
@@ -101,12 +98,14 @@ class Blocked:
         self.reached: list[Flags] = []
 
     def join(self, rule: int) -> Join:
-        if len(self.a) <= len(self.b):
-            a = sorted_entries(self.a, rule)
-            b = a if self.scope.within and len(self.a) == len(self.b) else sorted_entries(self.b, rule, a)
+        """Most rows of the larger side whose block the smaller lacks are left out before sorting."""
+        seen = np.zeros(1 << min(len(self.a), len(self.b)).bit_length(), np.uint8)
+        if self.scope.within and len(self.a) == len(self.b):
+            a = b = sorted_entries(self.a, rule)
+        elif len(self.a) <= len(self.b):
+            a, b = sorted_entries(self.a, rule, seen=seen), sorted_entries(self.b, rule, seen)
         else:
-            b = sorted_entries(self.b, rule)
-            a = sorted_entries(self.a, rule, b)
+            b, a = sorted_entries(self.b, rule, seen=seen), sorted_entries(self.a, rule, seen)
         ranges = np.empty((len(a), 3), np.int32)
         return Join(rule, ranges[: kernels.ranges(a, b, self.scope.within, ranges)], b)
 

@@ -1,10 +1,11 @@
 """The search for blocking rules: greedily, by the matches gained for each pair compared."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from linkwright.arrays import Flags, Floats
 from linkwright.block.keys import Blocker, Key, Rule
@@ -15,9 +16,12 @@ from linkwright.compare.comparer import Comparer
 MAX_RULES = 16
 MAX_KEYS = 4
 PAIRS_PER_MATCH = 20_000  # what one more match is worth in the largest jobs
-PAIRS_PER_ROW = 0.25  # sorting a row by a rule's keys costs as much as comparing this many pairs
+PAIRS_PER_ROW = 0.15  # sorting a row by a rule's keys costs as much as comparing this many pairs
 _BEAM = 48
 _MOST_COUNTS = 12
+_NEAR_ENOUGH = 1.15  # a guess must promise this much more than a rule already counted
+
+Keys = tuple[int, ...]
 
 
 @dataclass
@@ -31,7 +35,7 @@ class Costs:
     background: Background
 
     def __post_init__(self) -> None:
-        self.pools, self.counted = self.sample.pools(), dict[tuple[int, ...], float]()
+        self.pools, self.counted = self.sample.pools(), dict[Keys, float]()
         self.rates, self.lifts = np.array([self._rate(key) for key in self.keys]), self._lifts()
 
     def _lifts(self) -> Floats:
@@ -49,34 +53,24 @@ class Costs:
         lifts = both / np.maximum(np.outer(both.diagonal(), both.diagonal()), 1e-30)
         return np.where(both.astype(float) ** 2 > 8 * squares, np.maximum(lifts, 1), 1)
 
-    def narrowing(self, rule: tuple[int, ...]) -> Floats:
-        """For each key, the share of the rule's pairs that agree on it too."""
-        return np.minimum(self.rates * self.lifts[list(rule)].max(axis=0, initial=1), 1)
-
     def _rate(self, key: Key) -> float:
         a, b = (np.append(key.words, 0)[codes[:20_000, key.field]] for codes in (self.pools.a, self.pools.b))
-        words, counts = np.unique(np.concatenate([a, b]), return_counts=True)
-        counts, rows = counts[words != 0].astype(float), len(a) + len(b)
-        return float((counts * (counts - 1)).sum() + 0.5) / max(rows * (rows - 1), 1)
+        counts = pl.Series(np.concatenate([a[a != 0], b[b != 0]])).unique_counts().to_numpy().astype(float)
+        return float((counts * (counts - 1)).sum() + 0.5) / max((len(a) + len(b)) * (len(a) + len(b) - 1), 1)
 
-    def guess(self, rule: tuple[int, ...]) -> float:
-        if not rule:
-            return self.sample.whole.pairs
-        last = max(rule, key=self.rates.__getitem__)
-        rest = tuple(k for k in rule if k != last)
-        return self.counted.get(rule) or self.guess(rest) * float(self.narrowing(rest)[last])
+    def count(self, rule: Keys) -> float:
+        if rule not in self.counted:
+            pairs = Blocked(self.pools, Blocker([self.texts(rule)], self.comparer)).join(0).pairs
+            self.counted[rule] = max(pairs, 0.5) * self.sample.whole.pairs / max(self.pools.pairs, 1)
+        return self.counted[rule]
 
-    def count(self, rule: tuple[int, ...]) -> None:
-        pairs = Blocked(self.pools, Blocker([self.texts(rule)], self.comparer)).join(0).pairs
-        self.counted[rule] = max(pairs, 0.5) * self.sample.whole.pairs / max(self.pools.pairs, 1)
-
-    def texts(self, rule: tuple[int, ...]) -> Rule:
+    def texts(self, rule: Keys) -> Rule:
         return tuple(self.keys[k].text for k in rule)
 
 
 def search(costs: Costs, agree: Flags, weights: Floats, budget: float) -> tuple[Rule, ...]:
     """`agree` [matches, keys] says which keys each simulated match agrees on, and `weights` how many of the whole
-    job's matches it stands for. The rules together compare about `budget` pairs at most."""
+    job's matches it stands for. The rules together compare about `budget` non-matches at most."""
     whole = costs.sample.whole
     if whole.pairs <= budget / 8:
         return ((),)
@@ -85,24 +79,29 @@ def search(costs: Costs, agree: Flags, weights: Floats, budget: float) -> tuple[
     packed = np.packbits(np.pad(agree, ((0, 0), (0, 64 - agree.shape[1]))), axis=1).view(np.uint64).ravel()
     _, first, which = np.unique(packed, return_index=True, return_inverse=True)
     agree, weights = agree[first], np.bincount(which, weights)
-    chosen: list[tuple[int, ...]] = []
+
+    def price(rule: Keys) -> float:
+        """Matches are compared once, whichever rule finds them."""
+        return max(costs.count(rule) - weights[agree[:, rule].all(axis=1)].sum(), costs.count(rule) / 8)
+
+    chosen: list[Keys] = []
     covers, left = [], np.ones(len(agree), bool)
     for _ in range(2 * MAX_RULES):
         if len(chosen) == MAX_RULES:
             break
         prices = prices._replace(share=budget / (MAX_RULES - len(chosen)))
-        best = _best(costs, agree[left], weights[left], prices, budget, not chosen)
-        if best is None:
+        candidates = _candidates(costs, agree[left], weights[left], prices)
+        if (best := _best(candidates, price, prices, budget, not chosen)) is None:
             break
         chosen.append(best)
         covers.append(agree[:, best].all(axis=1))
-        budget -= costs.guess(best) + sorting
+        budget -= price(best) + sorting
         left &= ~covers[-1]
         # An early, narrow rule that the later ones have overtaken gives its share of the budget back.
         for at in reversed(range(len(chosen) - 1)):
             alone = covers[at] & (np.sum(covers, axis=0) == 1)
             if weights[alone].sum() * prices.match < prices.rule:
-                budget += costs.guess(chosen.pop(at)) + sorting
+                budget += price(chosen.pop(at)) + sorting
                 left |= alone
                 del covers[at]
     return tuple(costs.texts(rule) for rule in chosen)
@@ -117,51 +116,53 @@ class _Prices(NamedTuple):
     match: float
     share: float
 
-    def charge(self, pairs: Any) -> Any:
-        return np.maximum(pairs + self.rule, self.share)
+    def score(self, gains: Floats, pairs: Floats) -> Floats:
+        return gains / np.maximum(pairs + self.rule, self.share)
+
+
+class _Candidates(NamedTuple):
+    """Rules, the matches that each would gain, and a guess at its pairs."""
+
+    rules: list[Keys]
+    gains: Floats
+    pairs: Floats
 
 
 def _best(
-    costs: Costs, agree: Flags, weights: Floats, prices: _Prices, budget: float, first: bool
-) -> tuple[int, ...] | None:
-    """The first rule is the cheapest one if none is within the budget."""
-    gains = _candidates(costs, agree, weights, prices)
-    pairs = {rule: costs.guess(rule) + prices.rule for rule in gains}
+    found: _Candidates, price: Callable[[Keys], float], prices: _Prices, budget: float, first: bool
+) -> Keys | None:
+    """A rule is counted before it is chosen. The first is the cheapest one if none is within the budget."""
+    pairs, counted = found.pairs.copy(), np.zeros(len(found.rules), bool)
     for tried in range(_MOST_COUNTS + 1):
-        worthwhile = [
-            rule
-            for rule, gain in gains.items()
-            if pairs[rule] <= min(budget, gain * prices.match) and (tried < _MOST_COUNTS or rule in costs.counted)
-        ]
-        if not worthwhile:
+        worthwhile = pairs + prices.rule <= np.minimum(budget, found.gains * prices.match)
+        scores = np.where(worthwhile & (counted | (tried < _MOST_COUNTS)), prices.score(found.gains, pairs), 0)
+        if not scores.any():
             break
-        best = max(worthwhile, key=lambda rule: gains[rule] / max(pairs[rule], prices.share))
-        if best in costs.counted:
-            return best
-        costs.count(best)
-        pairs[best] = costs.guess(best) + prices.rule
-    return min(pairs, key=pairs.__getitem__, default=None) if first else None
+        best = int(np.argmax(scores * np.where(counted, _NEAR_ENOUGH, 1)))
+        if counted[best]:
+            return found.rules[best]
+        pairs[best], counted[best] = price(found.rules[best]), True
+    return found.rules[int(np.argmin(pairs))] if first and found.rules else None
 
 
-def _candidates(costs: Costs, agree: Flags, weights: Floats, prices: _Prices) -> dict[tuple[int, ...], float]:
-    """Promising rules and the matches that each would gain, by a beam search that adds one key at a time."""
+def _candidates(costs: Costs, agree: Flags, weights: Floats, prices: _Prices) -> _Candidates:
+    """A beam search that adds one key at a time."""
     fields, numbers = np.array([key.field for key in costs.keys]), agree.astype(np.float32)
-    found: dict[tuple[int, ...], float] = {}
-    beam: list[tuple[int, ...]] = [()]
+    rules: list[Keys] = []
+    beam, pairs, found = np.empty((1, 0), int), np.array([float(costs.sample.whole.pairs)]), [np.empty((2, 0))]
     covered = weights[None, :].astype(np.float32)
     for _ in range(MAX_KEYS):
-        gains = np.einsum("rm,mk->rk", covered, numbers)
-        scores = gains / prices.charge(np.array([costs.guess(rule) * costs.narrowing(rule) for rule in beam]))
-        for r, rule in enumerate(beam):
-            scores[r, (fields[:, None] == fields[list(rule)]).any(axis=1)] = 0
-        longer: dict[tuple[int, ...], tuple[int, int]] = {}
-        for at in np.argsort(-scores, axis=None, kind="stable")[: 3 * _BEAM].tolist():
-            r, k = divmod(at, len(fields))
-            if scores[r, k] > 0 and len(longer) < _BEAM:
-                longer.setdefault(tuple(sorted((*beam[r], k))), (r, k))
-        if not longer:
+        gains = covered @ numbers
+        longer = pairs[:, None] * np.minimum(costs.rates * costs.lifts[beam].max(axis=1, initial=1), 1)
+        scores = prices.score(gains, longer) * (fields[beam][:, :, None] != fields).all(axis=1)
+        r, k = np.divmod(np.argsort(-scores, axis=None, kind="stable")[: 3 * _BEAM], len(fields))
+        r, k = r[scores[r, k] > 0], k[scores[r, k] > 0]
+        grown = np.sort(np.column_stack([beam[r], k]), axis=1)
+        kept = np.sort(np.unique((1 << grown).sum(axis=1), return_index=True)[1])[:_BEAM]
+        if not len(kept):
             break
-        found |= {rule: float(gains[at]) for rule, at in longer.items()}
-        rows, keys = np.array(list(longer.values())).T
-        beam, covered = list(longer), covered[rows] * numbers.T[keys]
-    return found
+        r, k, beam = r[kept], k[kept], grown[kept]
+        pairs, covered = longer[r, k], covered[r] * numbers.T[k]
+        rules += map(tuple, beam.tolist())
+        found.append(np.array([gains[r, k], pairs]))
+    return _Candidates(rules, *np.concatenate(found, axis=1))

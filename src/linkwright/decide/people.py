@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from linkwright.arrays import Floats, Ints
+from linkwright.arrays import Flags, Floats, Ints
 from linkwright.block.sample import content_hashes
 from linkwright.block.scan import Edges, Scope
 from linkwright.decide.cluster import Constraints, cluster
@@ -18,7 +19,8 @@ _FEWEST = 3e-4  # further rows for each person that a file is taken to have, how
 _NEIGHBOURS = 3
 
 
-class People(NamedTuple):
+@dataclass(frozen=True)
+class People:
     """For each row of one file: the first row of its person, and the chance that it belongs with them."""
 
     person: Ints
@@ -26,12 +28,23 @@ class People(NamedTuple):
 
     @classmethod
     def of(cls, rows: int, stated: Ints | None = None) -> "People":
-        return cls(np.arange(rows, dtype=np.int32) if stated is None else stated, np.ones(rows))
+        return cls(np.arange(rows, dtype=np.int32) if stated is None else stated, np.ones(rows, np.float32))
+
+    @cached_property
+    def _further(self) -> Ints:
+        return np.flatnonzero(self.person != np.arange(len(self.person), dtype=np.int32))
 
     @property
     def repeated(self) -> int:
-        """The rows beyond each person's first."""
-        return int(np.count_nonzero(self.person != np.arange(len(self.person))))
+        """The number of rows beyond each person's first."""
+        return len(self._further)
+
+    @cached_property
+    def several(self) -> Flags:
+        """Whether each row's person has others."""
+        flags = np.zeros(len(self.person), bool)
+        flags[self._further] = flags[self.person[self._further]] = True
+        return flags
 
 
 class Claims(NamedTuple):
@@ -119,9 +132,9 @@ def match(edges: Edges, a: People, b: People, evidence: Evidence, matches: float
 
 def likely_pairs(edges: Edges, a: People, b: People) -> Floats:
     """The matches that the edges' own odds expect: as pairs of people, and as pairs of rows."""
-    _, which = _of_people(edges, a, b)
+    at, _, which = _of_repeated(edges, a, b)
     likely = probability(edges.log_odds)
-    return np.array([(likely / np.bincount(which)[which]).sum(), likely.sum()])
+    return np.array([likely.sum() - (likely[at] * (1 - 1 / np.bincount(which)[which])).sum(), likely.sum()])
 
 
 def scarcity_of(people: Sequence[int], matches: float, likely: Floats | None) -> float:
@@ -131,8 +144,10 @@ def scarcity_of(people: Sequence[int], matches: float, likely: Floats | None) ->
     return log_scarcity(people[0], people[1], matches)
 
 
-def _of_people(edges: Edges, a: People, b: People) -> tuple[Ints, Ints]:
-    return np.unique(a.person[edges.a].astype(np.int64) << 32 | b.person[edges.b], return_inverse=True)
+def _of_repeated(edges: Edges, a: People, b: People) -> tuple[Ints, Ints, Ints]:
+    """The edges at which someone has several rows, the distinct pairs of people that they join, and each one's pair."""
+    at = np.flatnonzero(a.several[edges.a] | b.several[edges.b])
+    return at, *np.unique(a.person[edges.a[at]].astype(np.int64) << 32 | b.person[edges.b[at]], return_inverse=True)
 
 
 def match_under(edges: Edges, a: People, b: People, evidence: Evidence, scarcity: float) -> Matching:
@@ -140,26 +155,30 @@ def match_under(edges: Edges, a: People, b: People, evidence: Evidence, scarcity
     if not a.repeated and not b.repeated:
         chance = probabilities(edges.a, edges.b, edges.log_odds + scarcity)
         return Matching(chance, scarcity, edges.a[:0], edges.b[:0], np.empty(0))
-    keys, which = _of_people(edges, a, b)
-    g, h = np.divmod(keys, 1 << 32)
-    x, y = _members(a, evidence.scope.a), _members(b, evidence.scope.b)
-    log_odds, pairs = np.empty(len(keys)), x.sizes[g] * y.sizes[h]
-    log_odds[which] = edges.log_odds
-    several = np.flatnonzero(pairs > 1)
-    log_odds[several] = evidence.log_odds(x, y, g[several], h[several])
-    chance = probabilities(g, h, log_odds + scarcity)
-    short = np.flatnonzero((chance > 0.1) & (np.bincount(which, minlength=len(keys)) < pairs))
-    i, j, k = crossed(x, y, g[short], h[short])
-    new = ~np.isin(i.astype(np.int64) << 32 | j, edges.a.astype(np.int64) << 32 | edges.b, assume_unique=True)
-    i, j, k = i[new], j[new], short[k[new]]
+    at, keys, which = _of_repeated(edges, a, b)
+    g, h = (part.astype(np.int32) for part in np.divmod(keys, 1 << 32))
+    (x, g_x), (y, h_y) = _members(a, evidence.scope.a, g), _members(b, evidence.scope.b, h)
+    whole = (g, h, evidence.log_odds(x, y, g_x, h_y))
+    rows = (edges.a, edges.b, edges.log_odds)
+    first, second, log_odds = (np.append(new, np.delete(old, at)) for new, old in zip(whole, rows, strict=True))
+    of_people, others = np.split(probabilities(first, second, log_odds + scarcity), [len(keys)])
+    likely = np.flatnonzero(of_people > 0.1)
+    i, j, k = crossed(x, y, g_x[likely], h_y[likely])
+    new = ~np.isin(i.astype(np.int64) << 32 | j, edges.a[at].astype(np.int64) << 32 | edges.b[at], assume_unique=True)
 
-    def of_rows(person: Floats, i: Ints, j: Ints) -> Floats:
+    def of_rows(pair: Ints, i: Ints, j: Ints) -> Floats:
         """If a merge is wrong, one of its rows is still the match."""
-        return person * (1 + a.sure[i]) * (1 + b.sure[j]) / 4
+        return of_people[pair] * (1 + a.sure[i]) * (1 + b.sure[j]) / 4
 
-    return Matching(of_rows(chance[which], edges.a, edges.b), scarcity, i, j, of_rows(chance[k], i, j))
+    chance = np.insert(others, at - np.arange(len(at)), of_rows(which, edges.a[at], edges.b[at]))
+    return Matching(chance, scarcity, i[new], j[new], of_rows(likely[k[new]], i[new], j[new]))
 
 
-def _members(people: People, codes: Ints) -> Members:
-    rows = np.argsort(content_hashes(codes)).astype(np.int32) if people.repeated else np.arange(len(codes))
-    return Members.of(people.person[rows], rows, len(rows))
+def _members(people: People, codes: Ints, wanted: Ints) -> tuple[Members, Ints]:
+    """The rows of the `wanted` people, in the order of their content, and each of those people's group."""
+    flags = np.zeros(len(codes), bool)
+    flags[wanted] = True
+    rows = np.flatnonzero(flags[people.person])
+    rows = rows[np.argsort(content_hashes(codes[rows]))].astype(np.int32)
+    known, group = np.unique(people.person[rows], return_inverse=True)
+    return Members.of(group, rows), np.searchsorted(known, wanted)

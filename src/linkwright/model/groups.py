@@ -10,6 +10,7 @@ from linkwright.compare.cells import BINS
 from linkwright.compare.comparer import Comparer
 from linkwright.model.mixture import Mixture
 from linkwright.model.weights import reference
+from linkwright.sorting import order_by
 from linkwright.work import spread
 
 MOST_ROWS = 6  # of each group that are compared
@@ -28,8 +29,7 @@ class Members:
     def of(cls, group: Ints, rows: Ints, groups: int = 0) -> "Members":
         """`rows[i]` is in `group[i]`. Within a group, rows keep their order."""
         sizes = np.bincount(group, minlength=groups)
-        order = np.sort(group.astype(np.int64) << 32 | np.arange(len(group))) & 0xFFFFFFFF
-        return cls(rows[order], np.cumsum(sizes) - sizes, sizes)
+        return cls(rows[order_by(group)], np.cumsum(sizes) - sizes, sizes)
 
 
 def crossed(x: Members, y: Members, g: Ints, h: Ints, most: int | None = None) -> tuple[Ints, Ints, Ints]:

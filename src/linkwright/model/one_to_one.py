@@ -10,6 +10,7 @@ import numpy as np
 from linkwright.arrays import Floats, Ints
 from linkwright.model import kernels
 from linkwright.model.mixture import probability
+from linkwright.sorting import order_by
 
 _ENUMERATION_STEPS = 4096  # edges times sets of columns, for one component
 _CUTS = (-np.inf, -4.0, 0.0, 4.0, 9.0)  # a component that is too large is tried again without its weakest edges
@@ -113,7 +114,7 @@ def _enumerate(a: Ints, b: Ints, log_w: Floats, out: Floats) -> Ints:
     component, rank_a, rank_b = component[at], rank_a[a[at]], rank_b[b[at]]
     tall = (count_a >= count_b)[component]
     row, column = np.where(tall, rank_a, rank_b), np.where(tall, rank_b, rank_a)
-    order = np.argsort(component.astype(np.int64) << 32 | row)
+    order = order_by(component, row)
     starts = np.append(np.flatnonzero(np.diff(component[order], prepend=-1)), len(at))
     exact = np.empty(len(at))
     kernels.enumerate_matchings(starts, row[order], column[order], log_w[at[order]], exact)
@@ -123,7 +124,7 @@ def _enumerate(a: Ints, b: Ints, log_w: Floats, out: Floats) -> Ints:
 
 def _ranks(group: Ints, groups: int) -> tuple[Ints, Ints]:
     """Each item's place within its group, and the groups' sizes."""
-    sizes, order = np.bincount(group, minlength=groups), np.argsort(group)
+    sizes, order = np.bincount(group, minlength=groups), order_by(group)
     rank = np.empty(len(group), np.int64)
     rank[order] = np.arange(len(group)) - (np.cumsum(sizes) - sizes)[group[order]]
     return rank, sizes

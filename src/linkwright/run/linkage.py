@@ -14,6 +14,7 @@ from linkwright.model.saved import Model
 from linkwright.model.weights import BITS
 from linkwright.run.kept import Kept
 from linkwright.run.trail import Trail
+from linkwright.sorting import order_by
 from linkwright.spec.types import Spec
 
 NON_LINK, POSSIBLE, LINK = 0, 1, 2
@@ -114,7 +115,7 @@ def unreviewed(linkage: Linkage) -> Linkage:
 
 def pairs_frame(edges: Edges, mixture: Mixture, probability: Floats, **extra: Ints) -> pl.DataFrame:
     """Edges as `Linkage.pairs`, in order, with the decision that makes the fewest expected errors."""
-    order = _order(edges)
+    order = order_by(edges.a, edges.b)
     edges, probability, extra = edges.take(order), probability[order], {name: extra[name][order] for name in extra}
     columns = {
         "a": edges.a,
@@ -129,8 +130,4 @@ def pairs_frame(edges: Edges, mixture: Mixture, probability: Floats, **extra: In
 
 
 def in_order(edges: Edges) -> Edges:
-    return edges.take(_order(edges))
-
-
-def _order(edges: Edges) -> Ints:
-    return np.argsort(edges.a.astype(np.int64) << 32 | edges.b)
+    return edges.take(order_by(edges.a, edges.b))

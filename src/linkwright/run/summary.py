@@ -117,8 +117,13 @@ def _of_people(linkage: Linkage, unseen: float) -> dict[str, Any]:
     """The same estimates for pairs of people, in files that repeat them."""
     assert linkage.people is not None
     pairs, person = linkage.pairs, linkage.people["person"].to_numpy().astype(np.int64)
-    keys = person[pairs["a"].to_numpy()] << 32 | person[pairs["b"].to_numpy() + linkage.kept.sizes[0]]
-    people = pairs.select("status", "probability", key=keys).group_by("key").max()
+    sizes, a, b = (
+        np.bincount(person),
+        person[pairs["a"].to_numpy()],
+        person[linkage.kept.sizes[0] :][pairs["b"].to_numpy()],
+    )
+    several, pairs = (sizes[a] > 1) | (sizes[b] > 1), pairs.select("status", "probability", key=a << 32 | b)
+    people = pl.concat([pairs.filter(~several), pairs.filter(several).group_by("key").max().select(pairs.columns)])
     linked, chance = (people["status"] == LINK).to_numpy(), people["probability"].to_numpy()
     for_each_row = chance.sum() / max(pairs["probability"].sum(), 1e-9)
     return {
