@@ -1,6 +1,7 @@
 """A run with its review decisions applied. It keeps what they replace, so they can be applied again, or undone."""
 
 from dataclasses import replace
+from math import hypot
 from typing import Any
 
 import numpy as np
@@ -80,28 +81,34 @@ def _with_pairs(linkage: Linkage, wanted: list[Pair]) -> Linkage:
 def _groups(ledger: Ledger, result: Linkage) -> list[dict[str, Any]]:
     """Each decided group's pairs that nobody read, and the errors that its sample implies among them."""
     found, by_group = [], (result.pairs["review"] == GROUP).fill_null(False).to_numpy()
+    moved = (_step(result.pairs) != 0).to_numpy()
     for entry in ledger.standing():
         own = [pair for pair in ledger.pairs(entry) if ledger.grouped[pair][-1] is entry] if entry.pattern else []
         if own and entry.sampled and entry.matches is not None:
             at = places(result, own)
             unread = int(by_group[at[at >= 0]].sum())
+            changed = int((by_group & moved)[at[at >= 0]].sum())
             wrong = entry.sampled - entry.matches if entry.verdict == MATCH else entry.matches
             errors: Interval = total(np.array([unread + entry.sampled]), np.array([entry.sampled]), np.array([wrong]))
             found.append(
                 {"pattern": entry.pattern, "verdict": entry.verdict, "unread": unread, "sampled": entry.sampled}
-                | {"matches": entry.matches, "errors": rounded(errors.shifted(-wrong))}
+                | {"matches": entry.matches, "changed": changed, "errors": rounded(errors.shifted(-wrong))}
             )
     return found
 
 
+def _step(pairs: pl.DataFrame) -> pl.Series:
+    """1 for a pair that review linked, -1 for one that it unlinked, and otherwise 0, as for one that it added."""
+    now, was = ((pairs[name] == LINK).cast(pl.Int8) for name in ("status", f"{BEFORE}status"))
+    return (now - was).fill_null(0)
+
+
 def _shifts(pairs: pl.DataFrame, groups: list[dict[str, Any]]) -> dict[str, tuple[float, float]]:
-    """What review did to the errors that an audit measures. Only decisions on groups add to the margin."""
-    step = (pl.col("status") == LINK).cast(pl.Int8) - (pl.col(f"{BEFORE}status") == LINK).cast(pl.Int8)
-    false, missed = pairs.select(
-        false=(step * (1 - pl.col("probability"))).sum(), missed=-(step * pl.col("probability")).sum()
-    ).row(0)
-    errors = [group["errors"] for group in groups]
-    margin = float(np.linalg.norm([max(e["high"] - e["estimate"], e["estimate"] - e["low"]) for e in errors]))
+    """What review did to the errors that an audit measures. Only pairs changed unread add to the margin."""
+    step, chance = _step(pairs), pairs["probability"]
+    false, missed = float((step * (1 - chance)).sum()), -float((step * chance).sum())
+    parts = [(group["errors"], group["changed"] / max(group["unread"], 1)) for group in groups]
+    margin = hypot(*(share * max(e["high"] - e["estimate"], e["estimate"] - e["low"]) for e, share in parts))
     return {"false_links": (false, margin), "missed_links": (missed, margin)}
 
 
