@@ -128,6 +128,11 @@ def test_a_batch_in_another_style_gives_the_same_result():
     assert groups_of(first("link").update(styled)) == groups_of(first("link").update(batch))
 
 
+def test_a_value_that_cannot_be_read_is_reported_on_its_row_of_the_batch():
+    batch = pl.concat([rows("h1", like=row("h1")), rows("n1", dob="not sure")], how="diagonal")
+    assert '(row 2 "not sure")' in first("link").update(batch).summary["warnings"][0]
+
+
 def test_without_ids_rows_are_numbered_on_and_a_batch_is_not_added_twice():
     run = lw.dedupe(data().batches[0].drop("rid"), content="admission_date,diagnosis")
     size, batch = data().batches[0].height, rows("x", "y").drop("rid")

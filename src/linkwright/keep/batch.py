@@ -29,13 +29,15 @@ _ENOUGH = 200  # rows, before a batch is trusted to show fillers or a date order
 @dataclass(frozen=True)
 class Batch:
     """The rows of one table that are new or differ, under the run's headers. `replaces` is the old row that each takes
-    the place of, or -1. Old rows in `lapsed` were sent again and now fail the filter. `tally` counts the rows read."""
+    the place of, or -1. Old rows in `lapsed` were sent again and now fail the filter. `tally` counts the rows read.
+    `in_place` has the same rows as `table`, among blank ones, so that messages number them as the batch does."""
 
     table: Table
     ids: pl.Series
     replaces: Ints
     lapsed: Ints
     tally: dict[str, int]
+    in_place: Table
 
 
 def by_file(linkage: Linkage, given: Any, what: str) -> dict[int, Any]:
@@ -81,7 +83,8 @@ def batch_of(linkage: Linkage, t: int, table: Table | None, leaving: pl.Series, 
     kept, file, none = linkage.kept, linkage.spec.files[t], np.empty(0, np.int64)
     old = kept.columns(t)
     if table is None:
-        return Batch(Table(kept.names[t], old.rows(none)), leaving.clear(), none, none, {})
+        empty = Table(kept.names[t], old.rows(none))
+        return Batch(empty, leaving.clear(), none, none, {}, empty)
     headers = {name: find_column(table, name) for name in old.parts}
     own = ids(table, file.id) if file.id else _numbered(linkage, t, table.frame.height)
     if extra := [
@@ -106,7 +109,8 @@ def batch_of(linkage: Linkage, t: int, table: Table | None, leaving: pl.Series, 
     tally |= {"filtered_out": failing, "withheld": gone}
     counts = {name: int(np.count_nonzero(each)) for name, each in tally.items()}
     found = Table(table.name, frame.filter(taking))
-    return Batch(found, own.filter(taking), rows[taking], rows[failing & (rows >= 0)], counts)
+    in_place = found if taking.all() else Table(table.name, frame.select(pl.when(pl.Series(taking)).then(pl.all())))
+    return Batch(found, own.filter(taking), rows[taking], rows[failing & (rows >= 0)], counts, in_place)
 
 
 def rows_of(known: pl.Series, wanted: pl.Series) -> Ints:
@@ -164,7 +168,7 @@ def with_fillers(spec: Spec, batches: Sequence[Batch], warnings: list[str]) -> S
                     warnings.append(f'{batch.table.name}: "{field.name}" has new filler, taken as missing: {listed}.')
         field = structs.replace(field, read=tuple(read))
         if written_kind(field) in (*DATES, *NUMBERS, "phone"):
-            warnings.extend(field_values(field, [batch.table for batch in batches]).notes)
+            warnings.extend(field_values(field, [batch.in_place for batch in batches]).notes)
         return field
 
     return structs.replace(spec, fields=tuple(map(settled, spec.fields)))

@@ -100,10 +100,12 @@ def _resized(model: Model, sizes: Floats) -> Model:
     return replace(model, mixture=mixture, unseen=model.unseen * growth, outside=model.outside * growth, fitted_to="")
 
 
-def _with_matches(old: Model, model: Model, gained: Floats, lost: Floats) -> Model:
-    """The classes of matches grow together, by what the edges with these log odds show. No weight changes."""
-    seen = max(1 - old.unseen / max(old.mixture.matches, 1e-9), 0.2)
-    matches = max(old.mixture.matches + (probability(gained).sum() - probability(lost).sum()) / seen, 0.5)
+def _with_matches(old: Model, model: Model, before: Floats, stays: Flags, gained: Floats) -> Model:
+    """The classes of matches grow together, so no weight changes. They grow as the edges do, each counted by the
+    probability of its log odds: in proportion, since rivals and unseen matches bias both counts alike."""
+    chance = probability(before)
+    each = (old.mixture.matches + 5) / (chance.sum() + 5)
+    matches = max(old.mixture.matches + each * (probability(gained).sum() - chance[~stays].sum()), 0.5)
     mixture = model.mixture
     return _resized(model, np.where(mixture.is_match, matches / max(mixture.matches, 1e-9), 1) * mixture.sizes)
 
@@ -125,7 +127,7 @@ def _linked(old: Linkage, inputs: Inputs, known: Repeats, comparer: Comparer, mo
         (a >= 0) & (b >= 0),
     )
     gained = np.append(first.log_odds, second.log_odds)
-    model = _with_matches(old.model, model, gained, earlier.log_odds[~stays])
+    model = _with_matches(old.model, model, earlier.log_odds, stays, gained)
     edges = Edges.joined([earlier.take(stays), first, second], len(model.fields))
     edges = edges._replace(log_odds=model.mixture.log_odds(edges.cells))
     stage("Deciding")
@@ -153,7 +155,7 @@ def _clustered(old: Linkage, inputs: Inputs, known: Repeats, comparer: Comparer,
     a, b = moves.standing[was_a], moves.standing[was_b]
     stays, odds = (a >= 0) & (b >= 0), old.pairs["weight"].to_numpy() / BITS + model.mixture.prior_log_odds
     added = pairs_frame(edges, model.mixture, np.zeros(len(edges.a)))
-    model = _with_matches(old.model, model, edges.log_odds, odds[~stays])
+    model = _with_matches(old.model, model, odds, stays, edges.log_odds)
     pairs = old.pairs.select(_OWN).with_columns(a=a, b=b).filter(stays)
     pairs = pl.concat([pairs, added.cast(pairs.schema)], rechunk=True)
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
