@@ -87,22 +87,20 @@ def save_review(linkage: Linkage, log: Log) -> None:
     """Write again what review changes. If this is cut short, the log and any mix of the files still give the result."""
     target = log.path.parent
     try:
-        with (
-            log.held(),
-            tempfile.TemporaryDirectory(prefix=f".{target.name}.draft-{os.getpid()}-", dir=target.parent) as name,
-        ):
-            linkage.kept.check()
+        with tempfile.TemporaryDirectory(prefix=f".{target.name}.draft-{os.getpid()}-", dir=target.parent) as name:
             (Path(name) / DATA).mkdir()
             spread(lambda job: job(), _result_writers(linkage, Path(name)))
-            (target / REPORT).unlink(missing_ok=True)
             files = [
                 file
                 for file in Path(name).rglob("*.*")
                 if file.is_file() and file.name not in ("spec.toml", "model.json")
             ]
-            for file in sorted(files, key=lambda file: file.name == "run.json"):
-                file.chmod(0o600)
-                file.replace(target / file.relative_to(name))
+            with log.held():  # keeps out a new run; held briefly, since it keeps out decisions too
+                linkage.kept.check()
+                (target / REPORT).unlink(missing_ok=True)
+                for file in sorted(files, key=lambda file: file.name == "run.json"):
+                    file.chmod(0o600)
+                    file.replace(target / file.relative_to(name))
     except OSError as error:
         raise RunError(f"Cannot write {target}: {error.strerror}. The decisions are safe in {log.path.name}.") from None
 
