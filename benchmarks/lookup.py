@@ -31,20 +31,18 @@ def main() -> None:
         ready = time.perf_counter() - start
         times, best = [], []
         for record in probes.iter_rows(named=True):
-            start = time.perf_counter()
+            start, used = time.perf_counter(), time.process_time()
             found = run.lookup(record)
-            times.append(1000 * (time.perf_counter() - start))
+            times.append((time.perf_counter() - start, time.process_time() - used))
             best.append(found["id"][0] if found.height and found["probability"][0] > 0.5 else None)
     entity = dict(made.truth.iter_rows())
     present = {entity[rid] for rid in made.b["rid"]}
     pairs = [(entity[rid], entity.get(other)) for rid, other in zip(probes["rid"], best, strict=True)]
     right, wrong = sum(a == b for a, b in pairs), sum(b is not None and a != b for a, b in pairs)
     print(f"{args.lookups:,} lookups against {args.records:,} records, after {ready:.1f} s to load and index")
-    print(
-        "ms: mean {:.1f}, median {:.1f}, 95% {:.1f}, 99% {:.1f}".format(
-            np.mean(times), *np.percentile(times, [50, 95, 99])
-        )
-    )
+    for name, each in zip(("clock", "processor"), 1000 * np.array(times).T, strict=True):
+        median, most, nearly_all = np.percentile(each, [50, 95, 99])
+        print(f"{name}, ms: mean {each.mean():.1f}, median {median:.1f}, 95% {most:.1f}, 99% {nearly_all:.1f}")
     print(f"{right:,} of {sum(a in present for a, _ in pairs):,} matches came first, over 0.5; so did {wrong:,} others")
 
 

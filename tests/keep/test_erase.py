@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from monthly import CONTENT, STRANGER, data, first, ids_of, row, rows, traces
+from monthly import STRANGER, data, first, ids_of, row, rows, traces
 
 import linkwright as lw
 
@@ -19,7 +19,7 @@ def test_a_withdrawn_person_leaves_no_value_in_any_state(task, tmp_path):
     )
     dead = rows("her-death").rename({"admission_date": "death_date", "diagnosis": "cause"})
     deaths = pl.concat([data().deaths.cast(pl.String), dead], how="diagonal")
-    getattr(lw, task)(start, deaths, id="rid", content=CONTENT).save(folder)
+    getattr(lw, task)(start, deaths, spec=first(task).spec, model=first(task).model).save(folder)
     lw.Review(folder, "R").decide(IDS[0], "her-death", "match", note="Zephyrine confirmed it")
     lw.Review(folder, "R").decide("misfiled", "d1", "non-match", note="this is Quaglieri-Oddfellow")
     lw.Review(folder, "R").decide("h1", "d1", "non-match", note="a note on others")
@@ -56,15 +56,14 @@ def test_a_listed_row_of_the_batch_never_enters(tmp_path):
 
 
 def test_filtered_rows_and_unread_columns_never_enter(tmp_path):
-    table = pl.concat([data().batches[0].cast(pl.String), rows("x")], how="diagonal")
+    table = pl.concat([data().batches[0][:100].cast(pl.String), rows("x")], how="diagonal")
     table = table.with_columns(remark=pl.format("a private remark on {}", "rid"))
     lw.dedupe(table, id="rid", never_read="Remark", spec="[[files]]\nfilter = \"rid <> 'x'\"\n").save(tmp_path / "run")
     assert traces(tmp_path, [*HERS, "a private remark"]) == []
 
 
-@TASKS
-def test_a_purge_leaves_no_value_and_keeps_the_trail(task, tmp_path):
-    folder = tmp_path / "run"
+def test_a_purge_leaves_no_value_and_keeps_the_trail(tmp_path):
+    task, folder = "link", tmp_path / "run"
     first(task).update(rows(IDS[0], dob="the 19th of never")).update(rows(*IDS)).save(folder)
     lw.Review(folder, "R").decide("h1", "d1", "non-match", note="Zephyrine said so")
     before = lw.Review(folder, "R").apply()

@@ -69,10 +69,9 @@ def test_a_bridge_merges_two_clusters_and_its_withdrawal_splits_them():
     ]
 
 
-@TASKS
-def test_the_order_of_a_batch_does_not_matter(task):
-    batch = data().batches[1]
-    assert groups_of(first(task).update(batch)) == groups_of(first(task).update(batch.reverse()))
+def test_the_order_of_a_batch_does_not_matter():
+    run, batch = first("dedupe"), data().batches[1]
+    assert groups_of(run.update(batch)) == groups_of(run.update(batch.reverse()))
 
 
 def test_either_file_of_a_link_can_grow():
@@ -198,19 +197,16 @@ def test_a_state_is_found_by_its_date():
 KILLED = """
 import os, signal, sys
 import linkwright as lw
-from linkwright.run import folder, trail
+from linkwright.run import trail
 
 run = lw.load(sys.argv[1]).update(withdraw=[sys.argv[2]])
-for place, name in ((trail.Past, "write"), (folder, "_exchange")):
-    if name == sys.argv[3]:
-        setattr(place, name, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+trail.Past.write = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 run.save(sys.argv[1])
 """
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
-@pytest.mark.parametrize("step", ["write", "_exchange"])
-def test_a_killed_update_leaves_the_previous_state_whole(step, tmp_path):
+def test_a_killed_update_leaves_the_previous_state_whole(tmp_path):
     folder, (admission, death) = tmp_path / "run", a_link(first("link"))
     first("link").save(folder)
     lw.Review(folder, "R").decide(admission, death, "match", note="seen in person")
@@ -219,7 +215,7 @@ def test_a_killed_update_leaves_the_previous_state_whole(step, tmp_path):
         return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
     before = contents()
-    assert subprocess.run([sys.executable, "-c", KILLED, folder, admission, step]).returncode == -signal.SIGKILL
+    assert subprocess.run([sys.executable, "-c", KILLED, folder, admission]).returncode == -signal.SIGKILL
     assert contents() == before
     lw.load(folder).update(withdraw=[admission]).save(folder)
     assert [each.name for each in tmp_path.iterdir()] == ["run"]

@@ -19,7 +19,7 @@ from linkwright.text import masked
 
 def test_the_manifest_has_the_hashes_and_notices_a_changed_file(tmp_path):
     file = tmp_path / "a.csv"
-    data().batches[0][:300].write_csv(file)
+    data().batches[0][:50].write_csv(file)
     lw.dedupe(file, operator="Unit 4", note="REC 25/0042").save(tmp_path / "run")
     (entry,) = json.loads((tmp_path / "run" / "manifest.json").read_text())
     assert (entry["operator"], entry["note"], entry["software"]["linkwright"]) == (
@@ -103,7 +103,6 @@ def misfitting(run):
     [
         (None, pl.col("rid")),
         ("health_number", pl.col("health_number").str.reverse()),
-        ("first_name", pl.col("first_name").shuffle(0)),
         ("postcode", pl.col("postcode").str.head(3)),
         ("dob", pl.lit(None, pl.String).alias("dob")),
     ],

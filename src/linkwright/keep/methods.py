@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import cached_property
+from operator import itemgetter
 from os import PathLike
 from typing import Any, Self
 
@@ -33,7 +34,7 @@ class Upkeep:
         from linkwright.keep.release import releases
 
         entries = manifest.manifest(self.linkage) + releases(self._trail.home)
-        return sorted((each for each in entries if each["state"] <= self._trail.state), key=lambda each: each["time"])
+        return sorted((each for each in entries if each["state"] <= self._trail.state), key=itemgetter("state", "time"))
 
     @property
     def flow(self) -> pl.DataFrame:
