@@ -28,6 +28,7 @@ MOST_DISAGREEMENT = 0.4
 STAYERS_DISAGREEMENT = 0.03  # on the finest place field; any more would let housemates live apart
 MOST_UNLIKE = 0.3  # the share of matches that are not even close on one name, or on birth date
 MOST_SHARED = 0.25
+FEWEST_HOUSEMATES = 0.01  # for each match, so that a file's only relatives are not taken for one person
 
 
 def start(
@@ -88,6 +89,8 @@ class Sizes:
         sizes = np.maximum(mixture.sizes, 1e-3)
         sizes[mixture.is_match] *= np.prod([getattr(factor, "support", 1) for factor in mixture.factors]) ** 2
         sizes[mixture.is_match] *= min(1, self.most_matches / sizes[mixture.is_match].sum())
+        homes = np.array([each.name == HOUSEMATES for each in mixture.classes])
+        sizes[homes] = np.maximum(sizes[homes], FEWEST_HOUSEMATES * sizes[mixture.is_match].sum())
         size = {each.name: sizes[k] for k, each in enumerate(mixture.classes)}
         if FORMER_HOUSEMATES in size:
             moving = min((size[MOVERS] + 5) / (size[STAYERS] + 20), 4)
@@ -115,7 +118,7 @@ class _Tables:
         self.field, self.prior, self.lowest, self.background = fields[f], priors[f], lowest[f], background
         names = [field.name for field in fields]
         parents = [names.index(name) for name in self.field.given or ()]
-        self.parents = [priors[g] for g in parents]
+        self.parents, self.parent_kinds = [priors[g] for g in parents], [fields[g].kind for g in parents]
         cells = (len(self.prior.m) + 1) * BINS
         contexts = [_context(g, priors[g], fields[g], self.field) for g in parents]
         axes, states = [axis for axis, _ in contexts], [each for _, each in contexts]
@@ -161,7 +164,8 @@ class _Tables:
         factor = self._factor(self.prior.m, self.prior.m_spread, limit=limit)
         partial = np.array([False, False, *(not text.startswith(SWAPS) for text in self.field.levels or ())])
         order = Order(self.prior.u, partial & (kind in _KEPT), partial & ~self.prior.close & (kind in ("date", "year")))
-        return replace(factor, order=order)
+        # Were a match's birth date free to depend on the name, matches could take in the twins.
+        return replace(factor, order=order, pooled=kind == "date" and self.parent_kinds == ["given_name"])
 
     def movers(self) -> CellFactor:
         """People who move often stay in their town, and never in their house."""
@@ -175,6 +179,8 @@ class _Tables:
             among = self.level == EXACT if self.field.kind == "full_name" else self.prior.close
             chance = float(self.prior.u[among].sum())
             limit = Limit(among, chance + MOST_SHARED * (1 - chance), (self.contexts <= DISAGREE).all(axis=1))
+            if self.field.kind == "date":  # twins do not share a name
+                limit = replace(limit, elsewhere=min(chance + 0.02, limit.most))
         resolution = np.where(self.level == EXACT, 1, max(float(self._sampled(home.agreement)), 1))[None, :, None]
         factor = replace(self._factor(self.prior.u, self.prior.u_spread, resolution, limit), sharing=self.prior)
         factor = factor.refit(np.zeros(self.shape))

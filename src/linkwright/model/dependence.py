@@ -26,9 +26,9 @@ def with_parents(
     place = sorted((f for f in roots if fields[f].role == "place"), key=lambda f: priors[f].agreement)
     others = [f for f in roots if fields[f].role != "place"]
     lifts = _lifts(fields, priors, background, matches)
-    # A child named after a parent is too rare for a sample to show, and often has both names.
+    # A child named after a parent is too rare for a sample to show, and often has both names but never the age.
     kinds = np.array([field.kind for field in fields])
-    lifts[np.ix_(kinds == "given_name", kinds == "middle_name")] = np.inf
+    lifts[np.ix_(kinds == "given_name", np.isin(kinds, ("middle_name", "date")))] = np.inf
     settled, sex = list(fields), [g for g in others if by_value(fields[g])][:1]
     for f in free:
         if f in place:

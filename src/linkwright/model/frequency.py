@@ -13,13 +13,14 @@ LEVEL_STRENGTH, SPREAD_STRENGTH = 4.0, 12.0
 
 @dataclass(frozen=True)
 class Limit:
-    """The levels in `among` together have at most probability `most`, in the flagged `contexts`. A limit
-    that is `defining` is part of what a match is."""
+    """The levels in `among` together have at most probability `most`, in the flagged `contexts`, and
+    `elsewhere` in the others. A limit that is `defining` is part of what a match is."""
 
     among: Flags
     most: float
     contexts: Flags
     defining: bool = False
+    elsewhere: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class CellFactor:
     limit: Limit | None = None
     order: Order | None = None
     sharing: Prior | None = None
+    pooled: bool = False  # the same in every context
     support: float = 1.0
 
     def refit(self, counts: Floats) -> "CellFactor":
@@ -78,10 +80,10 @@ class CellFactor:
         if self.limit and self.limit.defining:
             support = min(float(levels[0, ~self.limit.among].sum()) / (1 - self.limit.most), 1)
         if len(seen) > 1:
-            levels, spread = self._estimate(seen, levels, spread, self.resolution)
+            levels, spread = self._estimate(seen * (not self.pooled), levels, spread, self.resolution)
         if self.limit:
             total = levels[:, self.limit.among].sum(axis=1, keepdims=True)
-            most = np.where(self.limit.contexts[:, None], np.minimum(total, self.limit.most), total)
+            most = np.minimum(total, np.where(self.limit.contexts[:, None], self.limit.most, self.limit.elsewhere))
             levels = levels * np.where(self.limit.among, most / total, (1 - most) / np.maximum(1 - total, 1e-12))
         if self.order:
             levels = self.order.apply(levels)

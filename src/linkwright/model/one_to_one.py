@@ -17,8 +17,11 @@ _CUTS = (-np.inf, -4.0, 0.0, 4.0, 9.0)  # a component that is too large is tried
 
 
 def log_scarcity(size_a: float, size_b: float, matches: float) -> float:
-    """The log of N_A N_B / ((N_A - n)(N_B - n)), which turns a pair's odds into its edge's w."""
-    spare_a, spare_b = max(size_a - matches, 0.5), max(size_b - matches, 0.5)
+    """The log of N_A N_B / ((N_A - n)(N_B - n)), which turns a pair's odds into its edge's w.
+
+    One record in 200 is always taken to be unmatched, or the last few would be forced together on no evidence.
+    """
+    spare_a, spare_b = (max(size - matches, size / 200, 0.5) for size in (size_a, size_b))
     return float(np.log(max(size_a, 1) * max(size_b, 1) / (spare_a * spare_b)))
 
 

@@ -12,6 +12,7 @@ from linkwright.block.scan import Scope
 from linkwright.compare.cells import BINS, EXACT, MAX_LEVELS, MISSING
 from linkwright.compare.comparer import Comparer
 from linkwright.model.mixture import Class, Fixed, Mixture, log_sum
+from linkwright.sorting import order_by
 
 DRAWS = 20_000
 _TEMPER = 0.4  # rare levels are drawn more often, and weighted down, because the losses are among them
@@ -19,8 +20,8 @@ _TEMPER = 0.4  # rare levels are drawn more often, and weighted down, because th
 
 @dataclass(frozen=True)
 class Simulated:
-    """The match with `cells[i]` stands for the share `shares[i]` of all matches. Its field f agrees on each key whose
-    chance of agreeing, in that cell, is above `luck[i, f]`."""
+    """The match with `cells[i]` stands for the share `shares[i]` of all matches. `luck[i, f]` is uniform, and picks
+    values for its field f."""
 
     cells: Ints
     shares: Floats
@@ -73,12 +74,11 @@ def _draw(factor: Fixed, cells: Ints, uniform: Floats) -> Ints:
 
 @dataclass(frozen=True)
 class Examples:
-    """Real pairs of rows with their cells and weights, from which to learn how often a level keeps a key."""
+    """Real pairs of rows with their cells, which show the keys that survive each level of difference."""
 
     a: Ints
     b: Ints
     cells: Ints
-    weights: Floats
 
 
 class Agreement:
@@ -90,21 +90,34 @@ class Agreement:
         for (f, g, _), (both, _) in comparer.swaps().items():
             if both:
                 self.cells[self.cells[:, f] == both, g] = MISSING
-        self.unequal = [[_unequal(scope, each, f) for each in examples] for f in range(scope.a.shape[1])]
+        self.unequal = [self._drawn(scope, examples, f) for f in range(scope.a.shape[1])]
+
+    def _drawn(self, scope: Scope, examples: Sequence[Examples], f: int) -> tuple[Ints, Ints, Ints]:
+        """The simulated matches whose values of field f differ, and for each the two values of an example at its
+        level. Each set of examples displaces those before it, the more so the more it has."""
+        level, luck = self.cells[:, f] // BINS, self.simulated.luck[:, f].copy()
+        x, y = np.full((2, len(level)), -1)
+        left = (level != EXACT) & (level != MISSING)
+        for each in reversed(examples):
+            levels = each.cells[:, f] // BINS
+            rows, sizes = order_by(levels), np.bincount(levels, minlength=MAX_LEVELS)
+            spare = 0 if each is examples[0] else 2
+            place = luck * (sizes + spare)[level]
+            at = np.flatnonzero(left & (place < sizes[level]))
+            chosen = rows[(np.cumsum(sizes) - sizes)[level[at]] + place[at].astype(int)]
+            x[at], y[at], left[at] = scope.a[each.a[chosen], f], scope.b[each.b[chosen], f], False
+            luck = (place - sizes[level]) / max(spare, 1)
+        at = np.flatnonzero(x >= 0)
+        return at, x[at], y[at]
 
     def key(self, key: Key) -> Flags:
-        """Each set of examples corrects the chances that the sets before it gave."""
-        chance = np.zeros(MAX_LEVELS)
-        for x, y, level, weights in self.unequal[key.field]:
-            agree = (key.words[x] == key.words[y]) & (key.words[x] != 0)
-            chance = (np.bincount(level, weights * agree, MAX_LEVELS) + 2 * chance) / (
-                np.bincount(level, weights, MAX_LEVELS) + 2
-            )
-        by_cell, bins = np.repeat(chance, BINS), self.comparer.comparisons[key.field].bins
-        by_cell[EXACT * BINS : (EXACT + 1) * BINS] = np.bincount(bins, key.words != 0, BINS) / np.maximum(
-            np.bincount(bins, minlength=BINS), 1
-        )
-        return by_cell[self.cells[:, key.field]] > self.simulated.luck[:, key.field]
+        bins, by_cell = self.comparer.comparisons[key.field].bins, np.zeros(256)
+        keyed = np.bincount(bins, key.words != 0, BINS) / np.maximum(np.bincount(bins, minlength=BINS), 1)
+        by_cell[EXACT * BINS : (EXACT + 1) * BINS] = keyed
+        agree = by_cell[self.cells[:, key.field]] > self.simulated.luck[:, key.field]
+        at, x, y = self.unequal[key.field]
+        agree[at] = (key.words[x] == key.words[y]) & (key.words[x] != 0)
+        return agree
 
     def lost(self, rules: Sequence[Rule], floor: float) -> Flags:
         """The matches that no rule allows, or whose log odds are under `floor`."""
@@ -113,10 +126,3 @@ class Agreement:
         for rule in rules:
             covered |= np.all([agree[text] for text in rule], axis=0)
         return ~covered | (self.simulated.log_odds < floor)
-
-
-def _unequal(scope: Scope, examples: Examples, f: int) -> tuple[Ints, Ints, Ints, Floats]:
-    """Value codes, level and weight of the examples whose values differ: all partial ones, and some that disagree."""
-    level = examples.cells[:, f] // BINS
-    at = np.concatenate([np.flatnonzero(level > EXACT), np.flatnonzero(level == EXACT - 1)[:4000]])
-    return scope.a[examples.a[at], f], scope.b[examples.b[at], f], level[at], examples.weights[at]

@@ -8,7 +8,7 @@ import numpy as np
 
 from linkwright.arrays import Flags, Ints
 from linkwright.block.keys import Rule, candidate_keys
-from linkwright.block.sample import Sample, background
+from linkwright.block.sample import Sample, background, content_hashes
 from linkwright.block.scan import Edges, Scope
 from linkwright.block.search import Costs, search
 from linkwright.compare.cells import distinct
@@ -138,7 +138,7 @@ class Trial:
     @staticmethod
     def _examples(a: Ints, b: Ints, cells: Ints, pattern: Ints) -> Examples:
         some = slice(None, None, max(len(a) // 60_000, 1))
-        return Examples(a[some], b[some], cells.take(pattern[some], axis=0), np.ones(len(a[some])))
+        return Examples(a[some], b[some], cells.take(pattern[some], axis=0))
 
     def start(self, fields: Sequence[Field] | None = None) -> tuple[Sequence[Field], Mixture]:
         """The fields with their dependence settled, and the model that EM starts from."""
@@ -183,7 +183,9 @@ class Trial:
         examples = [self._random]
         if edges:
             likely = edges.take(mixture.log_odds(edges.cells) > 0)
-            examples.append(Examples(likely.a, likely.b, likely.cells, np.ones(len(likely.a))))
+            scope = self.sample.scope
+            likely = likely.take(np.argsort(content_hashes(scope.a[likely.a]) + content_hashes(scope.b[likely.b])))
+            examples.append(Examples(likely.a, likely.b, likely.cells))
         return Agreement(simulate(mixture, self.pools), self.job.comparer, self.sample.scope, examples)
 
     def _patterns(self, edges: Edges, lost: Ints, shares: Ints) -> em.Patterns:
