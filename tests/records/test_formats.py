@@ -3,6 +3,7 @@ import json
 import sys
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 from uuid import UUID
 
 import duckdb
@@ -12,6 +13,7 @@ import polars as pl
 import pyreadstat
 import pytest
 import xlsxwriter
+import xlwt
 
 from linkwright.errors import InputError
 from linkwright.records.read import read
@@ -176,3 +178,28 @@ def test_a_missing_reader_is_named(tmp_path, monkeypatch):
 def test_something_that_is_no_table():
     with pytest.raises(InputError, match="of type int"):
         read(3)
+
+
+def test_a_sas_data_set():
+    """No Python library writes one, so PEOPLE was converted from .dta with the `readstat` program, which
+    drops date formats."""
+    assert read(Path(__file__).parent / "data" / "people.sas7bdat", skip=["dob"]).frame.rows() == [
+        (id, name, postcode) for id, name, _, postcode in ROWS
+    ]
+
+
+def test_an_old_excel_workbook(tmp_path):
+    book, as_date = xlwt.Workbook(), xlwt.easyxf(num_format_str="DD/MM/YYYY")
+    sheet = book.add_sheet("People")
+    for r, row in enumerate([("A title",), (), PEOPLE.columns, *PEOPLE.rows()]):
+        for c, value in enumerate(row):
+            sheet.write(r, c, value, *[as_date] * isinstance(value, date))
+    book.save(tmp_path / "a.xls")
+    assert read(tmp_path / "a.xls").frame.rows() == ROWS
+
+
+def test_an_opendocument_workbook(tmp_path):
+    PEOPLE.to_pandas(date_as_object=True).to_excel(tmp_path / "a.ods", index=False, engine="odf")
+    assert read(tmp_path / "a.ods").frame.rows() == ROWS
+    PEOPLE.to_pandas().to_excel(tmp_path / "b.ods", index=False, engine="odf", startrow=2, startcol=1)
+    assert read(tmp_path / "b.ods").frame.rows() == ROWS

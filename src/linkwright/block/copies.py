@@ -45,6 +45,6 @@ def telling(fields: Sequence[Field], used: Flags, codes: Ints, left: Sequence[Fl
         agreement = agreement_prior(fields[f], np.maximum(left[f] - 1, 0.1), left[f].sum(), 20)
         bits[f] = np.append(-np.log2(agreement), 0)[codes[:, f]]
     # Whole households share a place, so it cannot be what tells.
-    place = np.array([field.role == "place" for field in fields])
+    place = np.array([field.role == "place" for field in fields], bool)
     told = bits[~place].sum(axis=0) + np.minimum(bits[place].max(axis=0, initial=0), _MARGIN)
     return told >= np.log2(max(others, 1)) + _MARGIN

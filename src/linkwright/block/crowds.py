@@ -24,23 +24,37 @@ _VAGUE = ("sex", "category", "event_date", "amount")
 _SPELT = ("given_name", "middle_name", "surname", "full_name", "address", "text")
 
 
-def with_crowds(records: Records, codes: Ints, rows: Ints, first: Ints) -> tuple[Ints, Ints]:
+def with_crowds(
+    records: Records, codes: Ints, rows: Ints, first: Ints, centres: Sequence[Ints] | None = None
+) -> tuple[Ints, Ints]:
     """Copies, as `rows` and their `first`, with each crowd's rows in place of its copies, the most typical first."""
     taken = np.zeros(len(codes), bool)
-    for centre in _centres(records.fields, [len(values) for values in records.values], codes):
-        members = _members(records, codes, centre, taken)
+    for centre in centres_of(records, codes) if centres is None else centres:
+        members = members_of(records, codes, centre, taken)
         if len(members) >= _FEWEST_ROWS:
             taken[members] = True
             others = ~np.isin(rows, members)
-            rows = np.append(rows[others], members[1:])
-            first = np.append(first[others], np.full(len(members) - 1, members[0]))
+            rows, first = rows[others], first[others]
+            at = np.searchsorted(first, members[0])
+            rows, first = np.insert(rows, at, members[1:]), np.insert(first, at, np.full(len(members) - 1, members[0]))
     return rows, first
 
 
-def _centres(fields: Sequence[Field], sizes: Sequence[int], codes: Ints) -> Iterator[Ints]:
-    """Each crowd's usual code in every field, or -1 where it has none. Names and birth must each have one."""
+def in_crowds(first: Ints, rows: int) -> Flags:
+    """Which copies are of a crowd. A smaller group's pairs are lost among the other matches of so many `rows`."""
+    return np.bincount(first)[first] + 1 >= _fewest(rows)
+
+
+def _fewest(rows: float) -> float:
+    return max(_FEWEST_ROWS, (rows / 5) ** 0.5)
+
+
+def centres_of(records: Records, codes: Ints, share: float = 1.0) -> Iterator[Ints]:
+    """Each crowd's usual code in every field, or -1 where it has none. Names and birth must each have one. `codes`
+    may be a random `share` of the rows."""
+    fields, sizes = records.fields, [len(values) for values in records.values]
     telling = np.array([field.kind not in _VAGUE for field in fields])
-    fewest = max(_FEWEST_ROWS, (len(codes) / 5) ** 0.5)  # a smaller crowd's pairs are lost among the other matches
+    fewest = _fewest(len(codes) * share)
     own = [f for f in np.flatnonzero(telling) if fields[f].role != "place"]
     own = [f for f in own if fields[f].kind in LASTING] or own
     for anchor in sorted(own, key=lambda f: -sizes[f])[:2]:
@@ -74,7 +88,7 @@ def _commonest(group: Ints, codes: Ints, groups: int) -> tuple[Ints, Ints, Ints]
     return usual, held, np.bincount(group, minlength=groups)
 
 
-def _members(records: Records, codes: Ints, centre: Ints, taken: Flags) -> Ints:
+def members_of(records: Records, codes: Ints, centre: Ints, taken: Flags) -> Ints:
     """The rows that are near the centre on enough fields, and far from it on none that a person keeps or owns."""
     rows, near = np.flatnonzero(~taken), np.zeros(len(codes), np.uint8)
     for f in np.flatnonzero(centre >= 0):

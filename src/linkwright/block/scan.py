@@ -122,12 +122,27 @@ class Blocked:
                 stage(name, start / len(self.rules))
             joins = spread(self.join, range(start, min(start + thread_count(), len(self.rules))))
             for join in joins:
-                if join.pairs > MAX_RULE_PAIRS:
-                    raise SpecError(
-                        f"The blocking rule {rule_text(self.rules[join.rule])} makes {join.pairs:,} pairs, and the "
-                        f"limit is {MAX_RULE_PAIRS:,}. Add a key to it."
-                    )
+                _check_size(self.rules[join.rule], join.pairs)
             yield [part for join in joins for part in join.split()]
+
+
+def check_rules(scope: Scope, rules: Sequence[Rule], comparer: Comparer) -> None:
+    """Refuse a rule that is too wide before any fitting. Only one that looks wide on a few rows is counted in full."""
+    if scope.pairs <= MAX_RULE_PAIRS:
+        return
+    a, b = (np.ascontiguousarray(side[:: len(side) // 20_000 + 1]) for side in (scope.a, scope.b))
+    few = Blocked(Scope(b if scope.within else a, b, scope.within), Blocker(rules, comparer))
+    for at, rule in enumerate(rules):
+        if 2 * few.join(at).pairs * scope.pairs > MAX_RULE_PAIRS * few.scope.pairs:
+            _check_size(rule, Blocked(scope, Blocker([rule], comparer)).join(0).pairs)
+
+
+def _check_size(rule: Rule, pairs: int) -> None:
+    if pairs > MAX_RULE_PAIRS:
+        raise SpecError(
+            f"The blocking rule {rule_text(rule)} makes {pairs:,} pairs, and the limit is {MAX_RULE_PAIRS:,}. Add a "
+            "key to it."
+        )
 
 
 def partition(blocked: Blocked, join: Join, comparer: Comparer, screen: Screen) -> tuple[Edges, int]:

@@ -28,7 +28,7 @@ MOST_DISAGREEMENT = 0.4
 STAYERS_DISAGREEMENT = 0.03  # on the finest place field; any more would let housemates live apart
 MOST_UNLIKE = 0.3  # the share of matches that are not even close on one name, or on birth date
 MOST_SHARED = 0.25
-FEWEST_HOUSEMATES = 0.01  # for each match, so that a file's only relatives are not taken for one person
+FEWEST_HOUSEMATES = 0.01  # for each match
 
 
 def start(
@@ -89,14 +89,18 @@ class Sizes:
         sizes = np.maximum(mixture.sizes, 1e-3)
         sizes[mixture.is_match] *= np.prod([getattr(factor, "support", 1) for factor in mixture.factors]) ** 2
         sizes[mixture.is_match] *= min(1, self.most_matches / sizes[mixture.is_match].sum())
-        homes = np.array([each.name == HOUSEMATES for each in mixture.classes])
-        sizes[homes] = np.maximum(sizes[homes], FEWEST_HOUSEMATES * sizes[mixture.is_match].sum())
         size = {each.name: sizes[k] for k, each in enumerate(mixture.classes)}
         if FORMER_HOUSEMATES in size:
             moving = min((size[MOVERS] + 5) / (size[STAYERS] + 20), 4)
             sizes[list(size).index(FORMER_HOUSEMATES)] = size[HOUSEMATES] * moving
         sizes[0] = max(self.pairs - sizes[1:].sum(), self.pairs / 2, 1)
         return mixture.resized(sizes)
+
+
+def with_relatives(mixture: Mixture) -> Mixture:
+    """A fit that saw no housemates would take the file's only relatives for one person."""
+    homes = np.array([each.name == HOUSEMATES for each in mixture.classes])
+    return mixture.resized(np.maximum(mixture.sizes, homes * FEWEST_HOUSEMATES * mixture.matches))
 
 
 def largest_shift(old: Mixture, new: Mixture, counts: list[Floats]) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from linkwright.arrays import Floats, Ints
 from linkwright.block.scan import Scope
-from linkwright.compare.cells import BINS
+from linkwright.compare.cells import BINS, PARTIAL
 from linkwright.compare.comparer import Comparer
 from linkwright.model.mixture import Mixture
 from linkwright.model.weights import reference
@@ -15,6 +15,7 @@ from linkwright.work import spread
 
 MOST_ROWS = 6  # of each group that are compared
 _POWER = 0.5
+_CUT = ("initial", "precision:month", "precision:year")
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,20 @@ class Evidence:
         ratios = np.exp(_POWER * (mixture.log_tables - mixture.log_tables[:, [base]])).T
         log_joint = np.repeat(mixture.log_sizes[:, None], count, axis=1)
         for table, axes in enumerate(mixture.shapes):
-            present = np.flatnonzero(cells[:, axes[-1].field] >= BINS)
+            present = self._telling(axes[-1].field, cells[:, axes[-1].field] // BINS, k, count)
             pair, rows = k[present], entries[present, table]
             pairs = np.bincount(pair, minlength=count)
             for c in np.delete(np.arange(len(ratios)), base):
                 total = np.bincount(pair, ratios[c, rows], count)
                 log_joint[c] += np.log(np.where(pairs > 0, total / np.maximum(pairs, 1), 1)) / _POWER
         return mixture.odds_of(log_joint) + self.shift
+
+    def _telling(self, f: int, levels: Ints, k: Ints, count: int) -> Ints:
+        """The pairs of rows that speak for their groups on one field. An initial or a partial date fits several people,
+        so it speaks only if no whole values can: "A" must not make Ada a match for Alec."""
+        cut = [at for at, text in enumerate(self.comparer.comparisons[f].field.levels or (), PARTIAL) if text in _CUT]
+        present = levels > 0
+        if cut:
+            whole = present & ~np.isin(levels, cut)
+            present &= whole | (np.bincount(k[whole], minlength=count) == 0)[k]
+        return np.flatnonzero(present)

@@ -70,5 +70,5 @@ class _Growing:
             raise InputError(
                 f'{self.name}: column "{self.header}" has {len(text[row]):,} characters on row {self.rows + row + 1}, '
                 f"starting {text[row][:20]!r}, and the limit is {MAX_CELL:,}. Shorten it, or leave the column out "
-                "with --ignore."
+                "with --never-read."
             )

@@ -62,4 +62,4 @@ def _grid(sheet: Any) -> pl.DataFrame:
     if not sheet.width:
         return pl.DataFrame()
     grid = sheet.to_polars()
-    return grid.select(pl.all().str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "$1"))
+    return grid.select(pl.all().str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]00:00:00$", "$1"))

@@ -45,6 +45,7 @@ class Job:
     repeats: tuple[bool, ...] = (False, False)
     known: Labels | None = None
     reached: list[Flags] = field(default_factory=list)  # filled by the full scan
+    spare: tuple[Ints, ...] = ()  # for each side, the rows of crowds that the default fit does without
 
     def sample(self, probes: int) -> Sample:
         return Sample.of(self.scope, probes)
@@ -227,7 +228,7 @@ class Trial:
 
     def model(self, fields: tuple[Compared, ...], final: Round) -> Model:
         fitted, growth = final.fit, self.sample.growth
-        mixture = fitted.mixture.resized(fitted.mixture.sizes * growth).frozen()
+        mixture = default.with_relatives(fitted.mixture.resized(fitted.mixture.sizes * growth)).frozen()
         agreement = self._agreement(fitted.mixture, final.edges)
         unseen = mixture.matches * float(agreement.simulated.shares[agreement.lost(final.rules, final.floor)].sum())
         unseen = min(unseen, max(min(self.room) - fitted.mass[mixture.is_match].sum() + fitted.unseen, 0) * growth)

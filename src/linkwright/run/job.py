@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from linkwright.arrays import Ints
-from linkwright.block.scan import Edges, scan
+from linkwright.block.scan import Edges, Scope, check_rules, scan
 from linkwright.compare.defaults import with_levels
 from linkwright.compare.encode import Records, encode
 from linkwright.errors import ModelError
@@ -58,6 +58,8 @@ def _as_fitted(fields: Sequence[Field], model: Model) -> list[Field]:
 
 def settled(job: Job, model: Model | None, inputs: Inputs | None = None) -> Model:
     """The saved `model` for these records, or else one fitted as the spec of the `inputs` says."""
+    if inputs and job.rules and not inputs.spec.model:
+        check_rules(job.scope, job.rules, job.comparer)
     if model and model.method:
         from linkwright.run.by_method import refit_by_method
 
@@ -68,6 +70,9 @@ def settled(job: Job, model: Model | None, inputs: Inputs | None = None) -> Mode
         return fit_by_method(
             replace(job, known=inputs.known), inputs.spec.model, inputs.ids, filtered=any(inputs.filtered)
         )
+    if any(map(len, job.spare)):
+        sides = (np.delete(codes, rows, axis=0) for codes, rows in zip(job.records.codes, job.spare, strict=True))
+        job = replace(job, scope=Scope(next(sides), next(sides)))
     return refit_sizes(job, model) if model else fit(replace(job, known=inputs.known if inputs else None))
 
 
@@ -80,9 +85,11 @@ def scanned(job: Job, model: Model) -> tuple[Edges, list[int]]:
         "Comparing pairs",
         job.reached,
     )
-    if not model.method and (stubs := thin(model.fields, edges.cells)).any():
-        edges = edges.take(~stubs)
-    return edges, compared
+    return without_stubs(edges, model), compared
+
+
+def without_stubs(edges: Edges, model: Model) -> Edges:
+    return edges.take(~stubs) if not model.method and (stubs := thin(model.fields, edges.cells)).any() else edges
 
 
 def further(job: Job, model: Model, a: Ints, b: Ints) -> Edges:

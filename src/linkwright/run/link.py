@@ -13,6 +13,7 @@ from linkwright.compare.comparer import Comparer
 from linkwright.decide.people import People, match, resolve
 from linkwright.model.groups import Evidence
 from linkwright.model.households import with_households
+from linkwright.model.mixture import probability
 from linkwright.model.saved import Model
 from linkwright.run.fit import Job
 from linkwright.run.inputs import Inputs
@@ -29,7 +30,7 @@ def link(inputs: Inputs, saved: Model | None = None) -> Linkage:
     known = repeats(inputs, encoded(inputs, saved))
     records, files = known.records, inputs.spec.files
     comparer = Comparer.of(records, saved and [field.lowest for field in saved.fields])
-    job = Job(records, comparer, Scope(*records.codes), True, inputs.spec.blocking, known.often)
+    job = Job(records, comparer, Scope(*records.codes), True, inputs.spec.blocking, known.often, spare=known.spare)
 
     def attempt() -> tuple[Model, Edges, list[int], list[People]]:
         model = settled(job, saved, inputs)
@@ -100,7 +101,10 @@ def matched(
     records, comparer = job.records, job.comparer
     evidence = Evidence(job.scope, comparer, model.mixture)
     edges, households = with_households(edges, job.scope, records, model.mixture)
-    found = match(edges, *people, evidence, model.mixture.matches - model.unseen)
+    matches = model.mixture.matches - model.unseen
+    if any(map(len, job.spare)) and not model.method:  # the fit did not count their matches
+        matches += probability(edges.log_odds[np.isin(edges.a, job.spare[0]) | np.isin(edges.b, job.spare[1])]).sum()
+    found = match(edges, *people, evidence, matches)
     edges = Edges.joined([edges, further(job, model, found.more_a, found.more_b)], len(model.fields))
     chance = np.append(found.probability, found.more_probability)
     pairs = pairs_frame(edges, model.mixture, chance, _household=np.pad(households, (0, len(found.more_a))))

@@ -6,7 +6,7 @@ import numpy as np
 
 from linkwright.arrays import Floats, Ints
 from linkwright.block.copies import copies
-from linkwright.block.crowds import with_crowds
+from linkwright.block.crowds import in_crowds, with_crowds
 from linkwright.compare.encode import Records
 from linkwright.decide.three_way import leaving, overall
 from linkwright.model.one_to_one import connected
@@ -21,16 +21,19 @@ COMMON = 0.01  # the share of a file's rows that must repeat a person for the fi
 @dataclass(frozen=True)
 class Repeats:
     """For each table: `stated`, the first row of each row's person by the `person` column, or None without one;
-    and whether people are `often` repeated in it. In `records`, frequencies count people."""
+    whether people are `often` repeated in it; and the `spare` rows of its crowds, which are all but one of each.
+    In `records`, frequencies count people."""
 
     records: Records
     stated: tuple[Ints | None, ...]
     often: tuple[bool, ...]
+    spare: tuple[Ints, ...]
 
 
 def repeats(inputs: Inputs, records: Records) -> Repeats:
     files = inputs.spec.files
     stated = [stated_people(table, file) for table, file in zip(inputs.tables, files, strict=True)]
+    spare = [np.empty(0, np.int64)] * len(files)
 
     def weights(t: int) -> Floats | None:
         codes, known = records.codes[t], stated[t]
@@ -38,6 +41,7 @@ def repeats(inputs: Inputs, records: Records) -> Repeats:
         if files[t].duplicates != "no":
             rows, first = copies(records.fields, codes, [each[t] for each in records.counts], lasting=True)
             rows, first = with_crowds(records, codes, rows, first)
+            spare[t] = rows[in_crowds(first, len(codes))]
         if known is not None:
             rows, first = np.append(rows, np.arange(len(codes))), np.append(first, known)
         if too_few(len(rows), np.bincount(first).max(initial=0), len(codes)):
@@ -53,7 +57,7 @@ def repeats(inputs: Inputs, records: Records) -> Repeats:
     if len(files) == 2:  # several rows of one file may share a partner in the other
         alone = leaving(overall(inputs.spec))
         often = (often[0] or not alone[1], often[1] or not alone[0])
-    return Repeats(records.recounted(found), tuple(stated), often)
+    return Repeats(records.recounted(found), tuple(stated), often, tuple(spare))
 
 
 def too_few(further: int, most: int, rows: int) -> bool:

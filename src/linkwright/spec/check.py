@@ -9,7 +9,7 @@ from linkwright.records import addresses, derive, names
 from linkwright.spec.procedure import check_procedure
 from linkwright.spec.types import Field, Spec
 
-MAX_FIELDS = 40
+MAX_FIELDS, MAX_BLOCKING = 40, 100
 _PARTS = (*names.PARTS, *addresses.PARTS)
 
 
@@ -26,6 +26,11 @@ def check(spec: Spec, name: str = "the spec") -> None:
         raise SpecError(
             f"{name} has {len(spec.fields)} fields, and the limit is {MAX_FIELDS}. Keep those that identify people, "
             "in the spec or with --fields."
+        )
+    if len(spec.blocking or ()) > MAX_BLOCKING:
+        raise SpecError(
+            f"{name} has {len(spec.blocking or ())} blocking rules, and the limit is {MAX_BLOCKING}. Remove those that "
+            "find the fewest links, or leave blocking out to have the rules searched for."
         )
     check_procedure(spec.decision, spec.rules, spec.passes, name)
     known = [field.name for field in spec.fields]

@@ -53,16 +53,38 @@ def in_context(groups: Sequence[Sequence[Source]], tables: Sequence[Table]) -> l
         for i in untold("code"):
             if "postcode" not in meanings and samples[i].matching(r"^[0-9]{3,6}(?:\.0)?$") > 0.9:
                 meanings[i] = "postcode"
+    for i in _homes(untold("code", "text"), meanings, groups, tables):
+        meanings[i] = (
+            "household" if meanings[i] == "code" else "address" if samples[i].matching("[0-9]") > 0.5 else "city"
+        )
     for i in _towns(untold("text", "category", "code"), meanings, groups, tables):
         meanings[i] = "city"
     return meanings
+
+
+def _homes(
+    candidates: list[int], meanings: list[str], groups: Sequence[Sequence[Source]], tables: Sequence[Table]
+) -> list[int]:
+    """The candidates whose values are shared by families: by rows with one surname and different given names."""
+    if not {"given_name", "surname"} <= set(meanings):
+        return []
+    given, family = (groups[meanings.index(meaning)] for meaning in ("given_name", "surname"))
+    if any(source.part for source in (*given, *family)):
+        return []
+    return [
+        i
+        for i in candidates
+        if _follows(family, groups[i], tables, 0.5) and not _follows(given, groups[i], tables, 0.4)
+    ]
 
 
 def _towns(
     candidates: list[int], meanings: list[str], groups: Sequence[Sequence[Source]], tables: Sequence[Table]
 ) -> list[int]:
     """The candidates that the postcode or address nearly settles."""
-    anchor = next((groups[meanings.index(m)] for m in ("postcode", "address", "street") if m in meanings), None)
+    anchor = next(
+        (groups[meanings.index(m)] for m in ("postcode", "address", "street", "household") if m in meanings), None
+    )
     if anchor is None:
         return []
     found = [i for i in candidates if _follows(groups[i], anchor, tables, 0.7)]
