@@ -73,6 +73,11 @@ def test_a_small_run_shows_no_value_even_from_its_warnings_and_goes_stale(tmp_pa
     assert not [value for value in (*LAST, *FIRST, "Tuesday", "1960s") if value in page]
     run.save(tmp_path / "run")
     assert not (tmp_path / "run/report.html").exists()
+    (tmp_path / "run/report.html").write_text(page)
+    review = lw.Review(tmp_path / "run")
+    review.decide("a1", "b1", "non-match")
+    review.apply()
+    assert not (tmp_path / "run/report.html").exists()
 
 
 def test_a_dedupe_and_an_empty_run(tmp_path):
