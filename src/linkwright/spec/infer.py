@@ -10,6 +10,7 @@ from linkwright.errors import InputError, SpecError
 from linkwright.records.ids import find_column
 from linkwright.records.table import Table
 from linkwright.spec import guess, pairing
+from linkwright.spec.ages import aligned
 from linkwright.spec.check import MAX_FIELDS, check, suggestion
 from linkwright.spec.context import are_people, in_context
 from linkwright.spec.meanings import MEANINGS, is_silent, key
@@ -84,6 +85,7 @@ def complete(
             chosen.append(settled(field, tables, files, date_order, notes))
     if not chosen and all(table.frame.height for table in tables):
         raise InputError(_nothing_to_compare(tables, reasons))
+    chosen = aligned(chosen, tables, notes)
     spec = replace(
         spec, files=files, fields=_linked(chosen, inferred=not spec.fields, dropped=len(chosen) < len(found))
     )

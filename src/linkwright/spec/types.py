@@ -71,6 +71,7 @@ class Reading(Part, frozen=True):
     recode: tuple[tuple[str, str], ...] = ()
     sql: str | None = None
     part: str | None = None
+    add: int | None = None  # to each number, as to ages that were recorded years earlier; None is inferred
 
 
 class Reference(Part, frozen=True):

@@ -172,6 +172,8 @@ def _read(kind: Kind, reading: Reading, table: Table, notes: list[str]) -> Colum
     if kind in DATES:
         impossible = found.is_not_null() & ~dates.possible(found.str.replace("??", "20", literal=True))
         report(impossible, "an impossible date, compared as written")
+    if reading.add:
+        found = numbers((found.cast(pl.Float64, strict=False) + reading.add).cast(pl.String))
     return Column(codes, found)
 
 
