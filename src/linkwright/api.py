@@ -10,6 +10,7 @@ import polars as pl
 
 from linkwright.errors import InputError
 from linkwright.keep.methods import Upkeep
+from linkwright.memory import budget
 from linkwright.model.saved import Model
 from linkwright.model.weights import weights
 from linkwright.records.write import write
@@ -147,6 +148,7 @@ def link(
     operator: str | None = None,
     note: str | None = None,
     threads: int | None = None,
+    memory: str | None = None,
     progress: Listener | None = None,
     **options: Unpack[Options],
 ) -> Run:
@@ -154,7 +156,7 @@ def link(
 
     `model` reuses a fit. The two rates bound the errors, and leave what is in doubt in `possible`. `linked` is a
     table of the id_a and id_b that are already linked, whose records take no part. `operator` and `note` go into the
-    manifest. For the other options see `Options`.
+    manifest. `memory` is a budget for the process, such as "8GB". For the other options see `Options`.
 
     `engine` is "local" or "spark", which Spark DataFrames imply. Spark gives a `SparkRun`, which has fewer methods.
     """
@@ -163,7 +165,7 @@ def link(
     if id_a or id_b:
         both = options.get("id")
         options["id"] = [own or (both if isinstance(both, str) else None) for own in (id_a, id_b)]
-    with working(threads, progress):
+    with working(threads, progress), budget(memory):
         saved = model_of(model)
         if on_spark(engine, [a, b]):
             from linkwright.spark.engine import run
@@ -185,6 +187,7 @@ def dedupe(
     operator: str | None = None,
     note: str | None = None,
     threads: int | None = None,
+    memory: str | None = None,
     progress: Listener | None = None,
     **options: Unpack[Options],
 ) -> Run:
@@ -198,7 +201,7 @@ def dedupe(
     tables = sources[0] if len(sources) == 1 and isinstance(sources[0], list | tuple) else sources
     if not tables:
         raise InputError("dedupe needs at least one file or table.")
-    with working(threads, progress):
+    with working(threads, progress), budget(memory):
         saved, options["spec"] = model_of(model), with_clustering(options.get("spec"), clustering, threshold)
         if on_spark(engine, tables):
             from linkwright.spark.engine import run

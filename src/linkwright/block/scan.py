@@ -12,10 +12,12 @@ from linkwright.block import kernels
 from linkwright.block.keys import Blocker, Rule
 from linkwright.compare.comparer import CHUNK, KEEP_ALL, Bound, Comparer
 from linkwright.errors import SpecError
+from linkwright.memory import reserve
 from linkwright.sorting import by_high_half
 from linkwright.work import spread, stage, thread_count
 
 MAX_RULE_PAIRS = 2_000_000_000
+_BYTES_TO_DECIDE = 200  # for each edge, at the peak of the steps after the scan
 _ALL = np.full(1, 255, np.uint8)
 
 
@@ -123,7 +125,8 @@ class Blocked:
             joins = spread(self.join, range(start, min(start + thread_count(), len(self.rules))))
             for join in joins:
                 _check_size(self.rules[join.rule], join.pairs)
-            yield [part for join in joins for part in join.split()]
+            parts, size = [part for join in joins for part in join.split()], 16 * thread_count()
+            yield from (parts[at : at + size] for at in range(0, len(parts), size))
 
 
 def check_rules(scope: Scope, rules: Sequence[Rule], comparer: Comparer) -> None:
@@ -165,6 +168,8 @@ def scan(
 ) -> tuple[Edges, list[int]]:
     """The edges, and the pairs that each rule added to the earlier ones'. `name` is the stage to report.
     `reached` is filled, for each side, with whether each row was in any pair."""
+    rows, narrower = len(scope.b) + len(scope.a) * (not scope.within), "use fewer or narrower blocking rules"
+    reserve(rows * (4 * len(rules) + 20 * thread_count()), "Blocking", narrower)
     blocked = Blocked(scope, Blocker(rules, comparer))
     if reached is not None:
         reached[:] = blocked.reached = [np.zeros(len(side), bool) for side in (scope.a, scope.b)]
@@ -175,6 +180,8 @@ def scan(
         ):
             found.append(edges)
             compared[join.rule] += count
+        kept = sum(len(edges.a) for edges in found)
+        reserve(kept * _BYTES_TO_DECIDE, f"Deciding on the first {kept:,} pairs kept", narrower)
     return Edges.joined(found, len(comparer.comparisons)), compared
 
 

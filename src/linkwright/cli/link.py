@@ -16,6 +16,7 @@ _running = options.stacked(
     click.option("--engine", type=click.Choice(["local", "spark"]), help="Where the work runs. Default: local."),
     options.signed,
     options.threads,
+    click.option("--memory", metavar="SIZE", help="Stop before the run would use more, such as 8GB. Default: all."),
 )
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from linkwright.arrays import Ints
 from linkwright.errors import InputError
+from linkwright.memory import reserve
 from linkwright.records.encode import Encoder
 from linkwright.records.ids import header_key
 from linkwright.records.table import Column, Dialect, Table
@@ -32,6 +33,8 @@ def assemble(name: str, headers: Iterable[str], batches: Iterable[list[pl.Series
     growing = [_Growing(name, header) for header in headers]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         for batch in batches:
+            cells = sum(map(len, batch))
+            reserve(100 * cells + 4 * sum(part.rows for part in growing), f"Reading {name}")
             list(pool.map(_Growing.add, growing, batch))
         columns = pool.map(_Growing.finish, growing)
         return Table.of(name, {part.header: column for part, column in zip(growing, columns, strict=True)}, dialect)
