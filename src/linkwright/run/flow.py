@@ -46,7 +46,8 @@ def reached(linkage: Linkage) -> Flags:
     found, first_b = np.zeros(starts[-1], bool), starts[1] if linkage.task == "link" else 0
     if not model.fields:
         return found
-    scope = Scope(*records.codes) if linkage.task == "link" else Scope(*[np.concatenate(records.codes)] * 2, True)
+    a, b = records.codes if linkage.task == "link" else [np.concatenate(records.codes)] * 2
+    scope = Scope(a, b, linkage.task == "dedupe")
     blocked = Blocked(scope, Blocker(model.rules, Comparer.of(records, [field.lowest for field in model.fields])))
     for join in map(blocked.join, range(len(model.rules))):
         rows, first, last = join.ranges.T

@@ -20,7 +20,9 @@ from linkwright.spec import toml
 from linkwright.spec.types import Spec
 
 _INDEX, _STATES = "trail.json", "states"
-LINK_CHANGES = {"state": pl.Int32} | dict.fromkeys(("change", "cause", "id_a", "id_b", "was", "now"), pl.String)
+LINK_CHANGES: dict[str, Any] = {"state": pl.Int32} | dict.fromkeys(
+    ("change", "cause", "id_a", "id_b", "was", "now"), pl.String
+)
 LINK_CHANGES |= dict.fromkeys(("weight", "probability", "earlier_weight"), pl.Float64)
 LINK_CHANGES |= {"_a": pl.Int64, "_b": pl.Int64}  # the records' serials
 ID_CHANGES = {"state": pl.Int32, "change": pl.String, "id": pl.Int64, "to": pl.Int64, "records": pl.Int64}
