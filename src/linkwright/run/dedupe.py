@@ -86,7 +86,8 @@ def many_copies(inputs: Inputs, records: Records, codes: Ints, among: Ints | Non
 def spared(copy: Ints, first: Ints, alone: Ints | None) -> tuple[Ints, Ints, Ints]:
     """`alone` marks the rows of tables that are free of duplicates."""
     free = np.ones(len(copy), bool) if alone is None else (alone[copy] | alone[first]) == 0
-    copy, first = copy[free], first[free]
+    order = np.flatnonzero(free)[np.argsort(first[free], kind="stable")]  # crowds come last, and in no order
+    copy, first = copy[order], first[order]
     before, after = np.searchsorted(first, first), np.searchsorted(first, first, "right")
     many = after - before >= _COPIES_COMPARED
     return copy[many], first[many], (np.arange(len(copy)) - before >= _COPIES_COMPARED - 1)[many]
