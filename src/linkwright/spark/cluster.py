@@ -63,11 +63,11 @@ def sending(parts: Parts, function: Callable[[Any], Iterable[Any]]) -> Parts:
 def total(parts: Parts, function: Callable[[Any], Any]) -> Any:
     """The sum over the parts. Lists and tuples are added place by place."""
     found = each(parts, function)
-    return found.reduce(_added) if parts.getNumPartitions() <= 32 else found.treeReduce(_added)
+    return found.reduce(added) if parts.getNumPartitions() <= 32 else found.treeReduce(added)
 
 
-def _added(x: Any, y: Any) -> Any:
-    return [_added(*both) for both in zip(x, y, strict=True)] if isinstance(x, list | tuple) else x + y
+def added(x: Any, y: Any) -> Any:
+    return [added(*both) for both in zip(x, y, strict=True)] if isinstance(x, list | tuple) else x + y
 
 
 def _versions() -> str:

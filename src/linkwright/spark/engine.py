@@ -12,11 +12,12 @@ from linkwright.records.table import Dialect, Table
 from linkwright.run.inputs import Inputs, Options, planned, spec_of
 from linkwright.spark.cluster import Cluster
 from linkwright.spark.dedupe import dedupe
-from linkwright.spark.fitting import job_of
+from linkwright.spark.fitting import SparkJob
 from linkwright.spark.link import link
+from linkwright.spark.numbering import numbered
 from linkwright.spark.reading import Source, opened
 from linkwright.spark.result import SparkRun
-from linkwright.spark.rows import numbered
+from linkwright.spark.scanning import large_blocks
 from linkwright.spark.session import explained, session
 from linkwright.spark.values import dictionaries, taking_part
 from linkwright.spec.types import Spec
@@ -47,7 +48,9 @@ def run(
             inputs, within = replace(known.inputs, filtered=tuple(filtered)), task == "dedupe"
             stage("Encoding the records")
             rows = numbered(cluster, known, chunks, saved, within)
-            job = job_of(cluster, rows, saved and [field.lowest for field in saved.fields], plan.spec.blocking, within)
+            if plan.spec.blocking:  # a rule that is too wide would hold up the fit
+                large_blocks(cluster, rows, plan.spec.blocking, within)
+            job = SparkJob.of(cluster, rows, plan.spec.blocking, within)
             outcome = (dedupe if within else link)(inputs, job, saved)
             result = outcome.parts
         finally:

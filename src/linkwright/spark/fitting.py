@@ -6,21 +6,21 @@ edges and their rows.
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from linkwright.arrays import Ints
 from linkwright.block.keys import Rule
-from linkwright.block.sample import POOL, Sample, content_hashes
+from linkwright.block.sample import POOL, Sample, content_hashes, own_hashes
 from linkwright.block.scan import Edges, Scope, Screen, scan
+from linkwright.compare.cells import mixed
 from linkwright.compare.comparer import Comparer
 from linkwright.run.fit import Job
-from linkwright.spark.cluster import Cluster, each, total
-from linkwright.spark.rows import Rows, codes_of
-
-Span = tuple[int, int]  # of row numbers
+from linkwright.spark.cluster import Cluster, Parts, each, total
+from linkwright.spark.rows import Draw, Rows, Span, among, codes_of, drawn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,55 +29,44 @@ class SparkJob(Job):
 
     cluster: Cluster
     rows: Rows
-    spans: list[Span]  # one for a deduplication, else one for each side
+
+    @classmethod
+    def of(cls, cluster: Cluster, rows: Rows, rules: tuple[Rule, ...] | None, within: bool) -> "SparkJob":
+        records, comparer = rows.records, Comparer.of(rows.records, rows.shared.lowest)
+        if not within:
+            scope = Scope(records.codes[0], records.codes[1])
+            return cls(records, comparer, scope, True, rules, rows.often, cluster=cluster, rows=rows)
+        height = total(rows.parts, lambda part: len(part) - part["spare"].sum())
+        shape = np.broadcast_to(np.int32(0), (height, len(records.fields)))
+        return cls(records, comparer, Scope(shape, shape, True), False, rules, cluster=cluster, rows=rows)
 
     def sample(self, probes: int) -> Sample:
-        whole = self.scope
+        whole, parts, starts = self.scope, self.rows.parts, self.rows.starts.tolist()
         if whole.within:
-            (pool,) = self._first([max(POOL, probes)])
-            b = _room(codes_of(pool), len(whole.b))
-            scope, b_leads, other = Scope(b[:probes], b, True), False, self.spans[0]
-            pools = np.arange(len(scope.a)), np.arange(len(pool))
+            other, b_leads = (0, starts[-1]), False
+            (pool,) = drawn(parts, [Draw(other, len(whole.b), max(POOL, probes), own_hashes)])
+            room = _room(codes_of(pool), len(whole.b))
+            lead = room[:probes]
         else:
-            b_leads = len(whole.b) < len(whole.a) or (len(whole.b) == len(whole.a) and self._b_hashes_lower())
-            order = slice(None, None, -1 if b_leads else 1)
-            lead, pool = self._first([probes, POOL][order])[order]
-            other = self.spans[order][1]
-            scope = Scope(*[codes_of(lead), _room(codes_of(pool), other[1] - other[0])][order])
-            pools = (np.arange(len(lead)), np.arange(len(pool)))[order]  # type: ignore[assignment]
-        held = [pool["row"].to_numpy()]
-        return _Sample(scope, whole, *pools, None, None, b_leads, job=self, other=other, held=held)
+            spans = list(pairwise(starts))
+            b_leads = len(whole.b) < len(whole.a) or (len(whole.b) == len(whole.a) and _b_is_lower(parts, spans))
+            first, other = spans[::-1] if b_leads else spans
+            leading = Draw(first, first[1] - first[0], probes, content_hashes)
+            chosen, pool = drawn(parts, [leading, Draw(other, other[1] - other[0], POOL, _stirred)])
+            lead, room = codes_of(chosen), _room(codes_of(pool), other[1] - other[0])
+        sides = [(lead, np.arange(len(lead))), (room, np.arange(len(pool)))]
+        (a, pool_a), (b, pool_b) = sides[::-1] if b_leads else sides
+        scope, held = Scope(a, b, whole.within), [pool["row"].to_numpy()]
+        return _Sample(scope, whole, pool_a, pool_b, None, None, b_leads, job=self, other=other, held=held)
 
-    def _b_hashes_lower(self) -> bool:
-        spans = self.spans
-        sums = total(
-            self.rows.parts, lambda part: [int(content_hashes(codes_of(_among(part, s))).sum()) for s in spans]
-        )
-        return bool(sums[1] % 2**64 < sums[0] % 2**64)
 
-    def _first(self, counts: Sequence[int]) -> list[pl.DataFrame]:
-        """For each side, its rows with the smallest hashes."""
-        sizes = [len(self.scope.a), len(self.scope.b)]
-        asked = [(span, count, size) for span, count, size in zip(self.spans, counts, sizes, strict=False)]
-        margin = 1.1
+def _stirred(codes: Ints) -> Ints:
+    return mixed(content_hashes(codes))
 
-        def drawn(part: pl.DataFrame) -> list[pl.DataFrame]:
-            found = []
-            for span, count, size in asked:
-                own = _among(part, span).drop("id")
-                own = own.with_columns(hash=content_hashes(codes_of(own)))
-                found.append(
-                    own.filter(pl.col("hash") <= margin * count / max(size, 1) * 2.0**64).bottom_k(
-                        count, by=["hash", "row"]
-                    )
-                )
-            return found
 
-        while True:
-            found = [pl.concat(frames) for frames in zip(*each(self.rows.parts, drawn).collect(), strict=True)]
-            if all(len(frame) >= min(count, size) for frame, (_, count, size) in zip(found, asked, strict=True)):
-                return [frame.sort("hash", "row").head(count) for frame, count in zip(found, counts, strict=True)]
-            margin *= 2
+def _b_is_lower(parts: Parts, spans: Sequence[Span]) -> bool:
+    a, b = total(parts, lambda part: [int(content_hashes(codes_of(among(part, span))).sum()) for span in spans])
+    return b % 2**64 < a % 2**64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +76,7 @@ class _Sample(Sample):
 
     job: SparkJob
     other: Span
-    held: list[Ints] = field(default_factory=list)
+    held: list[Ints]
 
     def edges(self, rules: Sequence[Rule], comparer: Comparer, screen: Screen) -> Edges:
         scope, b_leads, span, shared = self.scope, self.b_leads, self.other, self.job.rows.shared
@@ -101,7 +90,7 @@ class _Sample(Sample):
 
         def far(part: pl.DataFrame) -> tuple[Edges, Ints, Ints]:
             probes, pooled, kept = sent.value
-            part = _among(part, span).filter(~pl.col("row").is_in(pl.Series(pooled).implode()))
+            part = among(part, span).filter(~pl.col("row").is_in(pl.Series(pooled).implode()))
             codes = codes_of(part)
             edges = scan(Scope(codes, probes) if b_leads else Scope(probes, codes), rules, shared.comparer, kept)[0]
             partners = edges.a if b_leads else edges.b
@@ -122,11 +111,6 @@ class _Sample(Sample):
         return found.take(np.lexsort((content_hashes(scope.b[found.b]), content_hashes(scope.a[found.a]), found.rule)))
 
 
-def _among(part: pl.DataFrame, span: Span) -> pl.DataFrame:
-    part = part.filter(pl.col("row").is_between(*span, closed="left"))
-    return part.filter(~pl.col("spare")) if "spare" in part else part
-
-
 def _room(codes: Ints, height: int) -> Ints:
     """An array of this height that starts with `codes`. It is a sparse file, so rows take no space until written."""
     if height == len(codes):
@@ -135,18 +119,3 @@ def _room(codes: Ints, height: int) -> Ints:
         room = np.asarray(np.memmap(file, np.int32, "w+", shape=(height, codes.shape[1])))
     room[: len(codes)] = codes
     return room
-
-
-def job_of(
-    cluster: Cluster, rows: Rows, saved_lowest: Sequence[int] | None, rules: tuple[Rule, ...] | None, within: bool
-) -> SparkJob:
-    records, starts = rows.records, rows.starts.tolist()
-    if within:
-        shape = np.broadcast_to(
-            np.int32(0), (starts[-1] - total(rows.parts, lambda part: part["spare"].sum()), len(records.fields))
-        )
-        scope, spans, often = Scope(shape, shape, True), [(0, starts[-1])], (False, False)
-    else:
-        scope, spans, often = Scope(*records.codes), [(0, starts[1]), (starts[1], starts[2])], rows.often  # type: ignore[assignment]
-    comparer = Comparer.of(records, saved_lowest)
-    return SparkJob(records, comparer, scope, not within, rules, often, cluster=cluster, rows=rows, spans=spans)

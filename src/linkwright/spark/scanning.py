@@ -15,6 +15,7 @@ from linkwright.block.scan import MAX_RULE_PAIRS, Blocked, Edges, Scope, partiti
 from linkwright.errors import SpecError
 from linkwright.model.saved import Model
 from linkwright.model.screen import screen
+from linkwright.run.job import without_stubs
 from linkwright.spark.cluster import Bucket, Cluster, Message, Parts, dealt, each, sending
 from linkwright.spark.rows import Rows, Shared, codes_of
 
@@ -44,11 +45,9 @@ def edges_of(frame: pl.DataFrame) -> Edges:
 
 def scanned(cluster: Cluster, rows: Rows, model: Model, within: bool) -> Scanned:
     shared, rules = rows.shared, model.rules
-    # With two tables, some levels have a direction, so the first table's row must come first even in a dedupe.
-    second = int(rows.starts[1 if len(rows.starts) == 3 else -1])
-    large, pairs = _large_blocks(cluster, rows, rules, second, within)
+    second, (large, pairs) = _second(rows), large_blocks(cluster, rows, rules, within)
     buckets = cluster.buckets(rows.starts[-1] * len(rules) / 6 + pairs / 50)
-    sent, tile = cluster.context.broadcast((model.mixture, large)), TILE
+    sent, tile = cluster.context.broadcast((model, large)), TILE
 
     def by_block(part: pl.DataFrame) -> Iterator[Message]:
         part, blocks = _with_blocks(part, shared, rules)
@@ -64,7 +63,7 @@ def scanned(cluster: Cluster, rows: Rows, model: Model, within: bool) -> Scanned
 
     def compared(bucket: Bucket) -> tuple[pl.DataFrame, Ints]:
         comparer, counts, found = shared.comparer, np.zeros(len(rules), np.int64), []
-        kept = screen(sent.value[0], comparer, floor)
+        kept = screen(sent.value[0].mixture, comparer, sent.value[0].floor)
         for r in range(len(rules)):
             for a, b in _sides(bucket.frame(f"{r}")):
                 codes = codes_of(a)
@@ -74,12 +73,17 @@ def scanned(cluster: Cluster, rows: Rows, model: Model, within: bool) -> Scanned
                     i, j = a["row"].to_numpy()[edges.a], b["row"].to_numpy()[edges.b]
                     found.append(edges._replace(a=np.minimum(i, j), b=np.maximum(i, j)))
                     counts[r] += count
-        return edges_frame(Edges.joined(found, len(comparer.comparisons))), counts
+        return edges_frame(without_stubs(Edges.joined(found, len(comparer.comparisons)), sent.value[0])), counts
 
-    floor = model.floor
     parts = cluster.kept(each(cluster.exchange(buckets, sending(rows.parts, by_block)), compared))
     sizes, counts = zip(*each(parts, lambda part: (len(part[0]), part[1])).collect(), strict=True)
     return Scanned(parts, sum(sizes), np.array(counts))
+
+
+def _second(rows: Rows) -> int:
+    """Where the second of two tables starts, or 0. Between two tables some levels have a direction, so the first
+    table's row must come first even in a dedupe."""
+    return int(rows.starts[1]) if len(rows.starts) == 3 else 0
 
 
 def _blocker(shared: Shared, rules: Sequence[Rule]) -> Blocker:
@@ -91,11 +95,10 @@ def _with_blocks(part: pl.DataFrame, shared: Shared, rules: Sequence[Rule]) -> t
     return part, _blocker(shared, rules).blocks(codes_of(part))
 
 
-def _large_blocks(
-    cluster: Cluster, rows: Rows, rules: Sequence[Rule], second: int, within: bool
-) -> tuple[list[pl.DataFrame], float]:
+def large_blocks(cluster: Cluster, rows: Rows, rules: Sequence[Rule], within: bool) -> tuple[list[pl.DataFrame], float]:
     """For each rule, the blocks with more pairs than a tile, and about how many rows `a` and `b` each has on the two
-    sides. Then the pairs in all of them."""
+    sides. Then the pairs in all of them. A rule with too many is refused."""
+    second = _second(rows)
     shared, buckets, most = rows.shared, cluster.buckets(rows.starts[-1] * len(rules) / _STEP / 4), TILE**2
 
     def counted(part: pl.DataFrame) -> Iterator[Message]:
@@ -127,8 +130,8 @@ def _tiled(frame: pl.DataFrame, tile: int, second: int, within: bool) -> pl.Data
     """Each row once for every tile of its block that it is in. Tiles count from 1."""
     row, other, down, across = pl.col("row"), pl.col("other"), pl.col("a") // tile + 1, pl.col("b") // tile + 1
     if within:  # each table's rows are in `down` groups, and a tile is a pair of groups
-        own = row % down + down * (row >= second)
-        frame = frame.with_columns(other=pl.int_ranges(2 * down)).explode("other")
+        own = row % down + down * (row >= second) if second else row % down
+        frame = frame.with_columns(other=pl.int_ranges(2 * down if second else down)).explode("other")
         low, high = pl.min_horizontal(own, other), pl.max_horizontal(own, other)
         number = high * (high + 1) // 2 + low
         role = pl.when(own == other).then(_WITHIN).when(own < other).then(_A).otherwise(_B)
