@@ -1,4 +1,4 @@
-"""Run a command, and print its exit status, seconds, CPU seconds and peak bytes as JSON. The command's output goes to stderr.
+"""Run a command, and print its exit status, seconds, CPU seconds and peak bytes as JSON. Its output goes to stderr.
 
 A process starts with its parent's peak memory on its account, so the parent must be as small as this one.
 """

@@ -13,7 +13,7 @@ def others(world, among):
     return rows, {frozenset((f"A{n}", f"B{n}")) for n in range(round(0.6 * world.size) * among)}
 
 
-@worlds("german-400", sizes=(400, 2500))
+@worlds("russian-400", sizes=(400, 2500))
 @pytest.mark.parametrize("among", [False, True])
 @pytest.mark.parametrize("slips", [0, 2])
 def test_a_cluster_of_thousands(world, slips, among):

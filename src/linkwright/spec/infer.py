@@ -134,7 +134,7 @@ def _inferred(tables: Sequence[Table], choice: _Choice, reasons: dict[tuple[int,
                 found.append(source)
             else:
                 reasons |= {(at, name): "it is empty" for name in source.columns}
-    varied = {source.key for source in found if not _is_constant([source])}
+    varied = set() if _is_one_person(found) else {source.key for source in found if not _is_constant([source])}
     idle = [
         source for source in found if varied and not source.told and source.key not in varied | set(choice.wanted or ())
     ]
@@ -184,6 +184,12 @@ def _is_constant(group: Sequence[Source]) -> bool:
     values = pooled([source.sample for source in group])
     enough = 10 if any(source.meaning in _IDENTIFYING for source in group) else 2
     return values.distinct == 1 and values.filled >= enough and all(len(source.columns) == 1 for source in group)
+
+
+def _is_one_person(found: Sequence[Source]) -> bool:
+    """Where most rows have one name and one birth date, the columns that never vary are the best evidence."""
+    samples = [source.sample for source in found if source.meaning in _IDENTIFYING and source.sample.distinct]
+    return len(samples) > 2 and all(each.filled >= 20 and each.weights.max(initial=0) > 0.4 for each in samples)
 
 
 def _field(group: Sequence[Source], meaning: str, files: int, people: bool) -> Field:
