@@ -41,7 +41,7 @@ def equal_rows(codes: Ints, used: Flags) -> tuple[Ints, Ints]:
 def telling(fields: Sequence[Field], used: Flags, codes: Ints, left: Sequence[Floats], others: int) -> Flags:
     """Whether each row of `codes` says enough to stand out among the `others`, whose values have the counts `left`."""
     bits = np.zeros((len(fields), len(codes)))
-    for f in np.flatnonzero(used):
+    for f in np.flatnonzero(used).tolist():
         agreement = agreement_prior(fields[f], np.maximum(left[f] - 1, 0.1), left[f].sum(), 20)
         bits[f] = np.append(-np.log2(agreement), 0)[codes[:, f]]
     # Whole households share a place, so it cannot be what tells.

@@ -53,7 +53,8 @@ class Edges(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Edges"], fields: int) -> "Edges":
-        none = cls(*np.empty((2, 0), np.int32), np.empty((0, fields), np.uint8), np.empty(0, np.uint8), np.empty(0))
+        rows = np.empty(0, np.int32)
+        none = cls(rows, rows, np.empty((0, fields), np.uint8), np.empty(0, np.uint8), np.empty(0))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
 

@@ -109,5 +109,6 @@ def result(run: "Run") -> list[str]:
     ]
     rows += _review(found.get("review", {}))
     state = "converged" if found["converged"] else "did not converge"
-    method = f"{found['pairs_compared']:,} pairs compared under {len(found['rules'])} rule(s); EM {state} in {found['iterations']} iterations."
+    method = f"{found['pairs_compared']:,} pairs compared under {len(found['rules'])} rule(s); "
+    method += f"EM {state} in {found['iterations']} iterations."
     return ["Result", *table(rows, 1), method]

@@ -80,9 +80,9 @@ def rarity(field: Field, values: pl.Series, counts: Floats) -> Ints:
     counts = np.maximum(counts.sum(axis=0), 1e-9)
     total = counts.sum()
     stubs = (4, 7) if field.kind in DATES else (1,) if field.kind in ("given_name", "middle_name") else ()
-    lengths = values.str.len_chars().to_numpy() if stubs else None
     fitting = counts
     for length in stubs:
+        lengths = values.str.len_chars().to_numpy()
         if (lengths == length).any():
             group = values.str.head(length).rle_id().to_numpy()
             fitting = np.where(lengths == length, np.bincount(group, counts)[group], fitting)

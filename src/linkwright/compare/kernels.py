@@ -19,13 +19,11 @@ MILLION = 1_000_000
 _AHEAD = 8
 
 
-@intrinsic
-def _popcount(typing: Any, word: Any) -> Any:
+def _count_bits(typing: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
-@intrinsic
-def _prefetch(typing: Any, array: Any, at: Any) -> Any:
+def _load_ahead(typing: Any, array: Any, at: Any) -> Any:
     """Start to load a contiguous array's item `at`, since scattered records would stall the loop one by one."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -37,6 +35,10 @@ def _prefetch(typing: Any, array: Any, at: Any) -> Any:
         )
 
     return types.void(array, types.int64), build
+
+
+_popcount: Any = intrinsic(_count_bits)
+_prefetch: Any = intrinsic(_load_ahead)
 
 
 @kernel

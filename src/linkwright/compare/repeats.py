@@ -37,11 +37,11 @@ def without_repeats(fields: Sequence[Field], found: Sequence[Values]) -> tuple[l
 
 
 def _filled(values: Values) -> int:
-    return sum(np.count_nonzero(codes >= 0) for codes in values.codes)
+    return sum(int((codes >= 0).sum()) for codes in values.codes)
 
 
 def _parts(fields: Sequence[Field], found: Sequence[Values]) -> list[list[int]]:
-    """For each field, those whose words it usually holds. Of two that hold each other, the later repeats the earlier."""
+    """For each field, those whose words it usually holds. Of two that hold each other, the later is the repeat."""
     holds = np.zeros((len(fields), len(fields)), bool)
     wholes = [f for f, field in enumerate(fields) if field.kind in _WHOLES and field.without is None]
     words = _some_words(found) if wholes else []

@@ -79,7 +79,7 @@ class Sketches:
     def signature(self) -> Ints:
         """Few kinds of letter, as in digits, leave room to count more of each."""
         kinds = np.bincount(self._letters, minlength=1)
-        classes = max(min(np.count_nonzero(kinds), 32), 2)
+        classes = max(min(int(np.count_nonzero(kinds)), 32), 2)
         rank = np.empty(len(kinds), np.int64)
         rank[np.argsort(-kinds, kind="stable")] = np.arange(len(kinds)) % classes
         out = np.empty(len(self.values), np.int64)

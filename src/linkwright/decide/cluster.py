@@ -60,7 +60,7 @@ def cluster(
     node = np.zeros(len(order), np.int32)
     node[rows] = np.arange(len(rows))
     groups = _Groups(rows, node[a], node[b], log_odds, evidence, node[constraints.apart], constraints.sources)
-    groups.join(connected(*node[constraints.together], len(rows)))
+    groups.join(connected(node[constraints.together[0]], node[constraints.together[1]], len(rows)))
     groups.join_cliques(threshold + (_STEPS[2] if evidence else 0))
     for step in _STEPS:
         while groups.merge(threshold + step):

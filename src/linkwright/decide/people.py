@@ -15,7 +15,7 @@ from linkwright.model.groups import Evidence, Members, crossed
 from linkwright.model.mixture import probability
 from linkwright.model.one_to_one import log_scarcity, probabilities
 
-_FEWEST = 3e-4  # further rows for each person that a file is taken to have, however clean it looks
+_SURE_COPY = 5.0  # log odds at which identical rows are one person, however clean the file looks
 _NEIGHBOURS = 3
 
 
@@ -90,7 +90,7 @@ def repeat_rate(likest: Floats, counts: Ints | int, people: int) -> float:
     rows that have each of `likest`."""
     rate = 0.1
     for _ in range(30):
-        rate = max(((probability(likest + np.log(rate)) * counts).sum() + 0.5) / (people + 1), _FEWEST)
+        rate = ((probability(likest + np.log(rate)) * counts).sum() + 0.5) / (people + 1)
     return rate
 
 
@@ -99,7 +99,8 @@ def merged(claims: Claims, rate: float, codes: Ints, evidence: Evidence, known: 
     if not len(rows):
         return known
     _, first, which = np.unique(known.person[rows], return_index=True, return_inverse=True)
-    together = Constraints(together=np.stack([np.arange(len(rows)), first[which]]))
+    copies = (codes[rows[i]] == codes[rows[j]]).all(axis=1) & (odds > _SURE_COPY)
+    together = Constraints(together=np.hstack([[np.arange(len(rows)), first[which]], [i[copies], j[copies]]]))
     within = replace(evidence, scope=Scope(codes[rows], codes[rows], True), shift=float(np.log(min(rate, 1))))
     found = cluster(i, j, odds + within.shift, content_hashes(codes[rows]), within, together)
     into, sure = np.arange(len(codes), dtype=np.int32), known.sure.copy()

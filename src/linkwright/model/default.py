@@ -50,7 +50,7 @@ def start(
     place = [field.role == "place" for field in fields]
     if all(place) or not any(place):
         return Mixture((*alone.classes, Class(MATCHES, True, matches, same)), tuple(factors))
-    finest = min((priors[f] for f in np.flatnonzero(place)), key=lambda each: each.agreement)
+    finest = min((priors[f] for f in np.flatnonzero(place).tolist()), key=lambda each: each.agreement)
     home = tuple(
         added(tables[f].housemates(factors[f].log_table, finest)) if field.role == "person" else same[f]
         for f, field in enumerate(fields)
@@ -182,7 +182,9 @@ class _Tables:
         if self.field.kind in _OWN:
             among = self.level == EXACT if self.field.kind == "full_name" else self.prior.close
             chance = float(self.prior.u[among].sum())
-            limit = Limit(among, chance + MOST_SHARED * (1 - chance), (self.contexts <= DISAGREE).all(axis=1))
+            limit = Limit(
+                among, chance + MOST_SHARED * (1 - chance), np.asarray((self.contexts <= DISAGREE).all(axis=1))
+            )
             if self.field.kind == "date":  # twins do not share a name
                 limit = replace(limit, elsewhere=min(chance + 0.02, limit.most))
         resolution = np.where(self.level == EXACT, 1, max(float(self._sampled(home.agreement)), 1))[None, :, None]

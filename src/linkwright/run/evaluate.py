@@ -39,7 +39,8 @@ def evaluate(linkage: Linkage, truth: Any) -> dict[str, Any]:
 def entities(linkage: Linkage, truth: Any) -> Ints:
     """Each record's true entity, or -1, with the tables laid end to end.
 
-    `truth` has the columns id and entity, with `source` where the files share ids; or it lists the matches as id_a, id_b.
+    `truth` has the columns id and entity, with `source` where the files share ids. Or it lists the matches as
+    id_a and id_b.
     """
     table = read(truth, name=None if isinstance(truth, str) or hasattr(truth, "__fspath__") else "the truth")
     frame, kept = table.frame.cast(pl.String).rename(header_key), linkage.kept
@@ -48,7 +49,7 @@ def entities(linkage: Linkage, truth: Any) -> Ints:
         a, b = (_rows(linkage.ids(side), frame[f"id{side}"]) for side in "ab")
         known = (a >= 0) & (b >= 0)
         found = connected(a[known], b[known] + (len(ids[0]) if linkage.task == "link" else 0), sum(kept.sizes))
-        unknown = len(known) and not known.any()
+        unknown = bool(len(known) and not known.any())
     else:
         names = [name for name in frame.columns if name != "source"]
         if len(names) < 2:
@@ -70,7 +71,7 @@ def entities(linkage: Linkage, truth: Any) -> Ints:
                 )
             parts.append(np.append(own[entity].to_numpy(), -1)[_rows(own[id_], column)])
         found = np.concatenate(parts)
-        unknown = len(found) and (found < 0).all()
+        unknown = bool(len(found) and (found < 0).all())
     if unknown:
         raise InputError(f"{table.name} has none of the run's ids. Make the run with the same id column, using --id.")
     return found
@@ -97,14 +98,14 @@ def _never_compared(linkage: Linkage, entity: Ints, a: Ints, b: Ints) -> int | N
     if (sizes.astype(float) ** 2).sum() > 2 * _MOST_PAIRS + 4 * len(entity):
         return None
     rows = np.flatnonzero(np.append(sizes > 1, False)[entity])
-    rows = pl.DataFrame({"entity": entity[rows], "row": rows})
+    frame = pl.DataFrame({"entity": entity[rows], "row": rows})
     first_b = linkage.kept.sizes[0]
     wanted = (
         pl.col("row") < pl.col("row_right")
         if linkage.task == "dedupe"
         else (pl.col("row") < first_b) & (pl.col("row_right") >= first_b)
     )
-    x, y = rows.join(rows, on="entity").filter(wanted).select("row", "row_right").to_numpy().T
+    x, y = frame.join(frame, on="entity").filter(wanted).select("row", "row_right").to_numpy().T
     if linkage.spec.passes:
         linked = linkage.pairs["status"].to_numpy() != NON_LINK
         lost = ~np.isin(x << 32 | y, a[linked].astype(np.int64) << 32 | b[linked], assume_unique=True)

@@ -37,7 +37,10 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    """The terms add up to `log2_odds`, which gives `probability`. The fields' terms and the classes' add up to `weight`."""
+    """The terms add up to `log2_odds`, which gives `probability`.
+
+    Without the prior and the last term, for rivals or clusters, they add up to `weight`.
+    """
 
     id_a: str
     id_b: str
@@ -61,7 +64,8 @@ class Explanation:
         lines = [
             "  ".join([*map(str.ljust, row[:3], widths), row[3].rjust(widths[3]), row[4]]).rstrip() for row in rows
         ]
-        head = f"{self.id_a} and {self.id_b}: {self.decision}. Weight {self.weight:.2f}, probability {self.probability:.6f}."
+        score = f"Weight {self.weight:.2f}, probability {self.probability:.6f}."
+        head = f"{self.id_a} and {self.id_b}: {self.decision}. {score}"
         return "\n".join([head, self.compared, "", *lines])
 
     __repr__ = __str__
@@ -99,7 +103,7 @@ def row_of(linkage: Linkage, id: object) -> int:
 
 def explain_rows(linkage: Linkage, a: int, b: int) -> Explanation:
     """`a` and `b` are row numbers, as in `Linkage.pairs`."""
-    first, last = (int(linkage.pairs["a"].search_sorted(a, side)) for side in ("left", "right"))  # type: ignore[call-overload]
+    first, last = (int(linkage.pairs["a"].search_sorted(a, side)) for side in ("left", "right"))
     found = linkage.pairs[first:last].filter(pl.col("b") == b).to_dicts()
     pair = found[0] if found else {}
     model, purged = linkage.model, linkage.kept.purged and bool(pair)  # a kept pair's levels outlast its values
@@ -177,7 +181,8 @@ def _detail(linkage: Linkage, f: int, cells: Ints, gap: bool) -> str:
         and fields[f].kind != "sex"
         and not detail.startswith(("swapped", "found in"))
     ):
-        detail += f"; about 1 in {2 ** (fields[f].lowest + frequency_bin):,} have {'it' if level == EXACT else 'the commoner'}"
+        which = "it" if level == EXACT else "the commoner"
+        detail += f"; about 1 in {2 ** (fields[f].lowest + frequency_bin):,} have {which}"
     given = () if linkage.model.method else fields[f].given
     return detail + (f"; given {' and '.join(given)}" if given else "")
 

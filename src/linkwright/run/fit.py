@@ -55,7 +55,7 @@ class Job:
         """The same for the same records in any order, and of no use for finding any of their values."""
         state = hashlib.sha256(repr((self.scope.pairs, self.one_to_one, self.repeats)).encode())
         for counts in self.records.counts:
-            state.update(np.ascontiguousarray(counts[:, :10_000]))
+            state.update(counts[:, :10_000].tobytes())
         return state.hexdigest()[:16]
 
     @property
@@ -154,7 +154,7 @@ class Trial:
         return fields, self.sizes(mixture, [])
 
     def scarcity(self, matches: float) -> float:
-        return min(log_scarcity(*self.room, matches), float(np.log(300)))
+        return min(log_scarcity(self.room[0], self.room[1], matches), float(np.log(300)))
 
     def round(
         self,
@@ -164,7 +164,7 @@ class Trial:
         tolerance: float,
         earlier: Round | None = None,
     ) -> Round:
-        comparer, agreement = self.job.comparer, self._agreement(mixture, earlier and earlier.edges)
+        comparer, agreement = self.job.comparer, self._agreement(mixture, earlier.edges if earlier else None)
         simulated, scarcity = agreement.simulated, self.scarcity(mixture.matches)
         if rules is None:
             # A match with too little evidence to be linked is hardly worth finding.

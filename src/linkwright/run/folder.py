@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -60,7 +61,8 @@ def save(linkage: Linkage, path: str | os.PathLike[str]) -> Linkage:
         data = draft / DATA
         data.mkdir(0o700)
         (data / STAMP).write_text(secrets.token_hex(16))
-        jobs = [*_result_writers(linkage, draft), *linkage.kept.writers(data), lambda: trail and trail.write(data)]
+        jobs = [*_result_writers(linkage, draft), *linkage.kept.writers(data)]
+        jobs += [lambda: trail.write(data)] if trail else []
         spread(lambda job: job(), jobs)
     linkage.kept.moved(target / DATA)
     return replace(linkage, trail=trail and trail.moved(target / DATA))
@@ -110,7 +112,12 @@ def _result_writers(linkage: Linkage, folder: Path) -> list[Callable[[], object]
         (folder / "summary.json").write_text(json.dumps(summary(linkage), indent=2, ensure_ascii=False) + "\n", "utf-8")
         (folder / "spec.toml").write_text(toml.dumps(linkage.spec), "utf-8")
         linkage.model.save(folder / "model.json")
-        about = {"format": FORMAT, "task": linkage.task, "names": linkage.kept.names, "sizes": linkage.kept.sizes}
+        about: dict[str, Any] = {
+            "format": FORMAT,
+            "task": linkage.task,
+            "names": linkage.kept.names,
+            "sizes": linkage.kept.sizes,
+        }
         # The run's own copies, which stay true when the user edits the spec for the next run.
         about |= {"facts": linkage.facts, "spec": toml.dumps(linkage.spec)}
         (folder / DATA / "run.json").write_text(json.dumps(about))

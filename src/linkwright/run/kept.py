@@ -183,7 +183,7 @@ class Kept:
                     frame = frame.with_columns(pl.Series(SOUND, sounds))
                 frame.write_ipc(folder / f"values-{f}.arrow", compat_level=pl.CompatLevel.oldest())
 
-        return [*(lambda t=t: table(t) for t in reversed(range(len(self.sizes)))), values]  # type: ignore[misc]
+        return [*(lambda t=t: table(t) for t in reversed(range(len(self.sizes)))), values]
 
 
 def read_frame(path: Path) -> pl.DataFrame:

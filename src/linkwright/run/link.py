@@ -29,8 +29,16 @@ from linkwright.work import spread, stage
 def link(inputs: Inputs, saved: Model | None = None) -> Linkage:
     known = repeats(inputs, encoded(inputs, saved))
     records, files = known.records, inputs.spec.files
-    comparer = Comparer.of(records, saved and [field.lowest for field in saved.fields])
-    job = Job(records, comparer, Scope(*records.codes), True, inputs.spec.blocking, known.often, spare=known.spare)
+    comparer = Comparer.of(records, [field.lowest for field in saved.fields] if saved else None)
+    job = Job(
+        records,
+        comparer,
+        Scope(records.codes[0], records.codes[1]),
+        True,
+        inputs.spec.blocking,
+        known.often,
+        spare=known.spare,
+    )
 
     def attempt() -> tuple[Model, Edges, list[int], list[People]]:
         model = settled(job, saved, inputs)
@@ -104,7 +112,7 @@ def matched(
     matches = model.mixture.matches - model.unseen
     if any(map(len, job.spare)) and not model.method:  # the fit did not count their matches
         matches += probability(edges.log_odds[np.isin(edges.a, job.spare[0]) | np.isin(edges.b, job.spare[1])]).sum()
-    found = match(edges, *people, evidence, matches)
+    found = match(edges, people[0], people[1], evidence, matches)
     edges = Edges.joined([edges, further(job, model, found.more_a, found.more_b)], len(model.fields))
     chance = np.append(found.probability, found.more_probability)
     pairs = pairs_frame(edges, model.mixture, chance, _household=np.pad(households, (0, len(found.more_a))))
