@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from linkwright.arrays import Ints
-from linkwright.block.scan import Edges
+from linkwright.block.scan import Edges, Scope
 from linkwright.compare.encode import Records
 from linkwright.model.one_to_one import connected
 from linkwright.records.table import Table
@@ -26,6 +26,11 @@ class Piece:
     number: int
     tables: list[pl.DataFrame]
     edges: Edges
+
+    @property
+    def scope(self) -> Scope:
+        """For a link."""
+        return Scope(codes_of(self.tables[0]), codes_of(self.tables[1]))
 
     def kept(self, spec: Spec, names: list[str], records: Records) -> Kept:
         records = replace(records, codes=tuple(map(codes_of, self.tables)))

@@ -59,7 +59,8 @@ def run(
 
 
 def _refuse(spec: Spec, saved: Model | None, local: dict[str, Any]) -> None:
-    levels = [level for field in (*spec.fields, *(saved.fields if saved else ())) for level in field.levels or ()]
+    fields: list[Any] = [*spec.fields, *(saved.fields if saved else ())]
+    levels = [level for field in fields for level in field.levels or ()]
     asked = {f"--{name.replace('_', '-')}": value is not None for name, value in local.items()} | {
         "[[passes]]": spec.passes,
         "[[rules]]": spec.rules,

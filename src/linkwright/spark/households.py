@@ -6,16 +6,15 @@ import numpy as np
 import polars as pl
 
 from linkwright.arrays import Ints
-from linkwright.block.scan import Scope
 from linkwright.model.households import UNUSED, Asked, asked_of, fitted_ratio, homes_of, states_of
 from linkwright.model.mixture import Mixture
 from linkwright.spark.cluster import Bucket, Cluster, Message, Parts, dealt, dealt_twice, each, sending, total
 from linkwright.spark.components import Piece
-from linkwright.spark.rows import Shared, codes_of
+from linkwright.spark.rows import Shared
 
 
 def homes(piece: Piece, shared: Shared) -> list[Ints]:
-    return homes_of(piece.edges, Scope(*map(codes_of, piece.tables)), shared.records)
+    return homes_of(piece.edges, piece.scope, shared.records)
 
 
 def with_households(cluster: Cluster, pieces: Parts, shared: Shared, mixture: Mixture, movers: int) -> Parts:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from linkwright.block.scan import Edges, Scope
+from linkwright.block.scan import Edges
 from linkwright.decide.people import (
     Claims,
     People,
@@ -31,7 +31,7 @@ from linkwright.spark.components import Piece, pieces
 from linkwright.spark.fitting import SparkJob
 from linkwright.spark.households import homes, with_households
 from linkwright.spark.outcome import Outcome, piece_facts
-from linkwright.spark.rows import Shared, codes_of
+from linkwright.spark.rows import Shared
 from linkwright.spark.scanning import scanned
 from linkwright.spec.types import File
 from linkwright.work import stage
@@ -69,7 +69,7 @@ def link(inputs: Inputs, job: Any, saved: Model | None) -> Outcome:
 
 
 def _evidence(piece: Piece, shared: Shared, model: Model) -> Evidence:
-    return Evidence(Scope(*map(codes_of, piece.tables)), shared.comparer, model.mixture)
+    return Evidence(piece.scope, shared.comparer, model.mixture)
 
 
 def _resolved(job: SparkJob, model: Model, parts: Parts, files: tuple[File, ...]) -> Parts:

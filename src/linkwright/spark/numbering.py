@@ -93,7 +93,7 @@ def numbered(cluster: Cluster, known: Dictionaries, chunks: Sequence[Parts], mod
 
     counts, often = [own.copy() for own in records.counts], [file.duplicates == "yes" for file in spec.files]
     for t, copied in enumerate(total(parts, repeated)):
-        further, people, extra = added(copied, _repeated(crowds[t], *_in_crowds(crowds[t]), widths))
+        further, people, extra = added(copied, _repeated(*_in_crowds(crowds[t]), widths))
         if spec.files[t].duplicates != "no" and not too_few(further, max(people, default=0), sizes[t]):
             often[t] |= further > COMMON * sizes[t]
             for own, less in zip(counts, extra, strict=True):
@@ -103,12 +103,12 @@ def numbered(cluster: Cluster, known: Dictionaries, chunks: Sequence[Parts], mod
         search = searches.value[-1]
         ties = (
             _ties(*search.copies(part, fields), spec, starts),
-            _ties(search.crowds, *_in_crowds(search.crowds), spec, starts),
+            _ties(*_in_crowds(search.crowds), spec, starts),
         )
         return part.join(pl.concat(ties), on="row", maintain_order="left")
 
     records = replace(records, counts=tuple(counts))
-    shared = Shared(cluster, records, model and [field.lowest for field in model.fields])
+    shared = Shared(cluster, records, [field.lowest for field in model.fields] if model else None)
     return Rows(cluster.kept(each(parts, tied)) if within else parts, starts, records, shared, tuple(often))
 
 
@@ -157,10 +157,10 @@ def _members(span: Span, centres: Sequence[Ints], records: Any, part: pl.DataFra
     return part[np.unique(np.concatenate([members_of(records.value, codes, centre, taken) for centre in centres]))]
 
 
-def _in_crowds(crowds: pl.DataFrame) -> tuple[Ints, Ints]:
-    """The crowds as copies: their places in the table, and those of their first rows."""
+def _in_crowds(crowds: pl.DataFrame) -> tuple[pl.DataFrame, Ints, Ints]:
+    """The crowds in the form that `_Search.copies` gives."""
     heads = crowds["first"].n_unique()
-    return np.arange(heads, len(crowds)), np.searchsorted(crowds["row"][:heads], crowds["first"][heads:])
+    return crowds, np.arange(heads, len(crowds)), np.searchsorted(crowds["row"][:heads], crowds["first"][heads:])
 
 
 def _tally(codes: Ints, widths: Sequence[int], weights: Floats | None = None) -> tuple[int, list[Floats]]:

@@ -65,11 +65,11 @@ def among(part: pl.DataFrame, span: Span) -> pl.DataFrame:
 
 
 class Draw(NamedTuple):
-    """The `count` rows with the smallest hashes, among the `size` rows of a span."""
+    """This many `rows` with the smallest hashes, among the `size` rows of a span."""
 
     span: Span
     size: int
-    count: int
+    rows: int
     hashes: Callable[[Ints], Ints]
 
 
@@ -79,12 +79,12 @@ def drawn(parts: Parts, draws: Sequence[Draw]) -> list[pl.DataFrame]:
     def some(part: pl.DataFrame, draw: Draw) -> pl.DataFrame:
         own = among(part, draw.span).drop("id")
         own = own.with_columns(hash=draw.hashes(codes_of(own)))
-        own = own.filter(pl.col("hash") <= margin * draw.count / max(draw.size, 1) * 2.0**64)
-        return own.bottom_k(draw.count, by=["hash", "row"])
+        own = own.filter(pl.col("hash") <= margin * draw.rows / max(draw.size, 1) * 2.0**64)
+        return own.bottom_k(draw.rows, by=["hash", "row"])
 
     while True:
         found = each(parts, lambda part: [some(part, draw) for draw in draws]).collect()
         both = list(zip(map(pl.concat, zip(*found, strict=True)), draws, strict=True))
-        if all(len(frame) >= min(draw.count, draw.size) for frame, draw in both):
-            return [frame.sort("hash", "row").head(draw.count) for frame, draw in both]
+        if all(len(frame) >= min(draw.rows, draw.size) for frame, draw in both):
+            return [frame.sort("hash", "row").head(draw.rows) for frame, draw in both]
         margin *= 2

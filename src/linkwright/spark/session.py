@@ -55,7 +55,7 @@ def session(sources: Any = ()) -> Any:
             "Install it, as with `apt install default-jre-headless`, or set JAVA_HOME to its folder."
         )
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    settings = {
+    settings: dict[str, Any] = {
         "spark.master": f"local[{thread_count()}]",
         "spark.app.name": "linkwright",
         "spark.driver.memory": "4g",

@@ -93,7 +93,7 @@ def dictionaries(
         field = _reopened(field, stated.get(field.name.casefold()))
         named[field.name] = settled(field, counted, inputs.spec.files, None, notes)
 
-    fields, values, counts, faults = [], [], [], []
+    fields, values, counts, faults = [], [], [], list[str]()
     lookups: list[list[Lookup]] = [[] for _ in tables]
     for f, (name, *parts) in enumerate(groups):
         group = [named[name], *(structs.replace(named[part], without=()) for part in parts)]
