@@ -17,7 +17,7 @@ spark_lists = pytest.importorskip("spark_lists", reason="needs PySpark")
 
 @pytest.fixture(autouse=True)
 def lists(monkeypatch):
-    monkeypatch.setattr(engine, "session", lambda _: spark_lists.session(1500))
+    monkeypatch.setattr(engine, "session", lambda _: spark_lists.session(2500))
 
 
 def table(run, name):
@@ -43,24 +43,29 @@ def groups(clusters):
 
 def test_a_fit_on_a_sample_is_the_local_fit(monkeypatch):
     """The probes and the pool are a small part of the rows, so most partners come from the executors. A is the
-    larger file, and repeats people."""
+    larger file, repeats people, and has a crowd."""
     made = register(1500, 2500, noise=2, duplicates=0.2, seed=3)
     monkeypatch.setattr("linkwright.run.fit.PROBES", 700)
     monkeypatch.setattr("linkwright.run.fit.FEWEST_MATCHES", 0)
     for module in ("linkwright.block.sample", fitting.__name__):
         monkeypatch.setattr(f"{module}.POOL", 900)
-    local, spread = (lw.link(made.b, made.a, id="rid", engine=name) for name in ("local", "spark"))
+    a = pl.concat([made.b, crowd_and_copies(made.a)])
+    local, spread = (lw.link(a, made.a, id="rid", engine=name) for name in ("local", "spark"))
     assert local.summary["repeated_rows"][0] > 100
     assert spread.summary["classes"] == pytest.approx(local.summary["classes"], rel=1e-3)
     assert_same_pairs(local, spread)
 
 
-def test_copies_and_a_crowd_give_the_local_clusters(noisy):
-    one = noisy.a.drop_nulls().head(1)
+def crowd_and_copies(table):
+    """One person on 50 rows, ten of them misspelt, and five people on six rows each."""
+    one = table.drop_nulls().head(1)
     crowd = pl.concat([one] * 40 + [one.with_columns(pl.col("surname") + letter) for letter in "abcdefghij"])
-    copies = pl.concat([noisy.a.drop_nulls()[1:6]] * 6)
-    more = pl.concat([crowd, copies]).with_columns(rid="c" + pl.int_range(pl.len()).cast(pl.String))
-    records = pl.concat([noisy.a, noisy.b, more])
+    copies = pl.concat([table.drop_nulls()[1:6]] * 6)
+    return pl.concat([crowd, copies]).with_columns(rid="c" + pl.int_range(pl.len()).cast(pl.String))
+
+
+def test_copies_and_a_crowd_give_the_local_clusters(noisy):
+    records = pl.concat([noisy.a, noisy.b, crowd_and_copies(noisy.a)])
     local = lw.dedupe(records, id="rid")
     spread = lw.dedupe(records, id="rid", model=local.model, engine="spark")
     found = table(spread, "clusters")
@@ -73,13 +78,14 @@ def test_copies_and_a_crowd_give_the_local_clusters(noisy):
 
 @pytest.mark.parametrize("task", [lw.link, lw.dedupe])
 def test_one_large_block_is_shared_among_the_tasks(noisy, linked, monkeypatch, task):
-    monkeypatch.setattr(scanning, "TILE", 100)
+    monkeypatch.setattr(engine, "session", lambda _: spark_lists.session(2000))
+    monkeypatch.setattr(scanning, "TILE", 300)
     a, b = noisy.a.head(500), noisy.b.head(800)
     options = {"id": "rid", "model": linked.model, "spec": "format = 1\nblocking = [[]]\n"}
     local, spread = (task(a, b, engine=name, **options) for name in ("local", "spark"))
     assert local.summary["pairs_compared"] == (500 * 800 if task is lw.link else 1300 * 1299 // 2)
     assert_same_pairs(local, spread)
-    assert spread.summary["engine"]["most_pairs_in_a_task"] < local.summary["pairs_compared"] / 3
+    assert spread.summary["engine"]["most_pairs_in_a_task"] < local.summary["pairs_compared"] / 2
 
 
 def test_what_the_sample_misses_is_found_among_all_the_values(noisy, monkeypatch):

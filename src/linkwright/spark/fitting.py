@@ -33,12 +33,9 @@ class SparkJob(Job):
     @classmethod
     def of(cls, cluster: Cluster, rows: Rows, rules: tuple[Rule, ...] | None, within: bool) -> "SparkJob":
         records, comparer = rows.records, Comparer.of(rows.records, rows.shared.lowest)
-        if not within:
-            scope = Scope(records.codes[0], records.codes[1])
-            return cls(records, comparer, scope, True, rules, rows.often, cluster=cluster, rows=rows)
-        height = total(rows.parts, lambda part: len(part) - part["spare"].sum())
-        shape = np.broadcast_to(np.int32(0), (height, len(records.fields)))
-        return cls(records, comparer, Scope(shape, shape, True), False, rules, cluster=cluster, rows=rows)
+        shapes = [np.broadcast_to(np.int32(0), (height, len(records.fields))) for height in rows.fitted]
+        scope, often = Scope(shapes[0], shapes[-1], within), (False, False) if within else rows.often
+        return cls(records, comparer, scope, not within, rules, often, cluster=cluster, rows=rows)
 
     def sample(self, probes: int) -> Sample:
         whole, parts, starts = self.scope, self.rows.parts, self.rows.starts.tolist()
@@ -51,9 +48,10 @@ class SparkJob(Job):
             spans = list(pairwise(starts))
             b_leads = len(whole.b) < len(whole.a) or (len(whole.b) == len(whole.a) and _b_is_lower(parts, spans))
             first, other = spans[::-1] if b_leads else spans
-            leading = Draw(first, first[1] - first[0], probes, content_hashes)
-            chosen, pool = drawn(parts, [leading, Draw(other, other[1] - other[0], POOL, _stirred)])
-            lead, room = codes_of(chosen), _room(codes_of(pool), other[1] - other[0])
+            smaller, larger = sorted(self.rows.fitted)
+            leading = Draw(first, smaller, probes, content_hashes)
+            chosen, pool = drawn(parts, [leading, Draw(other, larger, POOL, _stirred)])
+            lead, room = codes_of(chosen), _room(codes_of(pool), larger)
         sides = [(lead, np.arange(len(lead))), (room, np.arange(len(pool)))]
         (a, pool_a), (b, pool_b) = sides[::-1] if b_leads else sides
         scope, held = Scope(a, b, whole.within), [pool["row"].to_numpy()]

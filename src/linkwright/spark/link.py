@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
+from linkwright.arrays import Floats
 from linkwright.block.scan import Edges
 from linkwright.decide.people import (
     Claims,
@@ -20,6 +21,7 @@ from linkwright.decide.people import (
 )
 from linkwright.model.groups import Evidence
 from linkwright.model.households import has_movers, sure_movers
+from linkwright.model.mixture import probability
 from linkwright.model.saved import Model
 from linkwright.run.fit import Job
 from linkwright.run.inputs import Inputs
@@ -45,12 +47,12 @@ def link(inputs: Inputs, job: Any, saved: Model | None) -> Outcome:
         found = scanned(job.cluster, job.rows, model, False)
         stage("Deciding")
         resolved = _resolved(job, model, pieces(job.cluster, job.rows, found, False), files)
-        repeated, likely = total(resolved, lambda own: ([p.repeated for p in own[2]], likely_pairs(own[1], *own[2])))
+        repeated, likely, unfitted = total(resolved, lambda own: _counts(*own))
         if last or not (again := unforeseen(job, files, model, repeated)):
             break
         job, files = again
     people = [len(codes) - rows for codes, rows in zip(job.records.codes, repeated, strict=True)]
-    scarcity = scarcity_of(people, model.mixture.matches - model.unseen, likely if any(repeated) else None)
+    scarcity = scarcity_of(people, model.mixture.matches - model.unseen + unfitted, likely if any(repeated) else None)
     shared, spec = job.rows.shared, as_run(structs.replace(inputs.spec, files=files), job.records, model)
 
     def decided(own: tuple[Piece, Edges, list[People]]) -> tuple[Linkage, float]:
@@ -66,6 +68,15 @@ def link(inputs: Inputs, job: Any, saved: Model | None) -> Outcome:
 
     outcome, added = Outcome.of("link", inputs, job, spec, model, resolved, decided, saved is not None)
     return outcome.summed(found.compared, link_facts(names, model, repeated, scarcity, sum(added)))
+
+
+def _counts(piece: Piece, edges: Edges, people: list[People]) -> tuple[list[int], Floats, float]:
+    """The further rows of each file, the `likely_pairs`, and the matches of the rows that the fit did without."""
+    left_out = np.zeros(len(edges.a), bool)
+    for table, rows in zip(piece.tables, edges[:2], strict=True):
+        left_out |= table["unfitted"].to_numpy()[rows] if "unfitted" in table else False
+    likely = likely_pairs(edges, people[0], people[1])
+    return [own.repeated for own in people], likely, float(probability(edges.log_odds[left_out]).sum())
 
 
 def _evidence(piece: Piece, shared: Shared, model: Model) -> Evidence:

@@ -16,7 +16,7 @@ import polars as pl
 
 from linkwright.arrays import Flags, Floats, Ints
 from linkwright.block.copies import equal_rows, identifying, telling
-from linkwright.block.crowds import centres_of, members_of, with_crowds
+from linkwright.block.crowds import centres_of, in_crowds, members_of, with_crowds
 from linkwright.block.sample import POOL, content_hashes, own_hashes
 from linkwright.compare.encode import Records
 from linkwright.errors import InputError
@@ -92,10 +92,13 @@ def numbered(cluster: Cluster, known: Dictionaries, chunks: Sequence[Parts], mod
         return [_repeated(*search.copies(part, fields), widths) for search in searches.value[: len(sizes)]]
 
     counts, often = [own.copy() for own in records.counts], [file.duplicates == "yes" for file in spec.files]
+    crowded = set()
     for t, copied in enumerate(total(parts, repeated)):
         further, people, extra = added(copied, _repeated(*_in_crowds(crowds[t]), widths))
         if spec.files[t].duplicates != "no" and not too_few(further, max(people, default=0), sizes[t]):
             often[t] |= further > COMMON * sizes[t]
+            if in_crowds(np.zeros(max(people, default=0), int), sizes[t]).any():
+                crowded.add(t)
             for own, less in zip(counts, extra, strict=True):
                 own[t] = (own[t] - less).round(6)
 
@@ -105,11 +108,22 @@ def numbered(cluster: Cluster, known: Dictionaries, chunks: Sequence[Parts], mod
             _ties(*search.copies(part, fields), spec, starts),
             _ties(*_in_crowds(search.crowds), spec, starts),
         )
-        return part.join(pl.concat(ties), on="row", maintain_order="left")
+        return part.join(pl.concat(ties), on="row", maintain_order="left").with_columns(unfitted="spare")
+
+    def without_crowds(part: pl.DataFrame) -> pl.DataFrame:
+        rows = []
+        for t, search in ((t, searches.value[t]) for t in crowded):
+            for frame, copy, first in (search.copies(part, fields), _in_crowds(search.crowds)):
+                rows.append(frame["row"].gather(copy[in_crowds(first, sizes[t])]))
+        return part.with_columns(unfitted=pl.col("row").is_in(pl.concat(rows).implode()))
 
     records = replace(records, counts=tuple(counts))
     shared = Shared(cluster, records, [field.lowest for field in model.fields] if model else None)
-    return Rows(cluster.kept(each(parts, tied)) if within else parts, starts, records, shared, tuple(often))
+    parts = cluster.kept(each(parts, tied if within else without_crowds)) if within or crowded else parts
+    fitted = [stop - start for start, stop in spans]
+    if within or crowded:
+        fitted = total(parts, lambda part: [len(among(part, span)) for span in spans])
+    return Rows(parts, starts, fitted[-1:] if within else fitted, records, shared, tuple(often))
 
 
 def _homes(cluster: Cluster, known: Dictionaries, chunks: Sequence[Parts]) -> Parts:

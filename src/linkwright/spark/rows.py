@@ -44,12 +44,14 @@ class Shared:
 class Rows:
     """Each of the `parts` is a table in the order of its column `row`, with `id` and a column of codes for each
     field. For a deduplication, `tied` is a row that this one copies, or itself, and a `spare` copy is not compared.
+    The fit does without those that are `unfitted`, which leaves it `fitted` rows on each side, or in all.
 
     Table t has the rows from `starts[t]`, and `often` says whether people are often repeated in it.
     """
 
     parts: Parts
     starts: Ints
+    fitted: list[int]
     records: Records
     shared: Shared
     often: tuple[bool, ...]
@@ -60,8 +62,9 @@ def codes_of(frame: pl.DataFrame) -> Ints:
 
 
 def among(part: pl.DataFrame, span: Span) -> pl.DataFrame:
+    """The rows in a span that the fit uses."""
     part = part.filter(pl.col("row").is_between(*span, closed="left"))
-    return part.filter(~pl.col("spare")) if "spare" in part else part
+    return part.filter(~pl.col("unfitted")) if "unfitted" in part else part
 
 
 class Draw(NamedTuple):
