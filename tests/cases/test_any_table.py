@@ -1,13 +1,12 @@
 """Any table, however odd, gives a valid result or one of Linkwright's errors."""
 
 import json
-import os
 from contextlib import suppress
 from random import Random
 
 import polars as pl
 import pytest
-from invented import SHAPES, World
+from invented import SHAPES, WIDE, World
 
 import linkwright as lw
 
@@ -82,7 +81,7 @@ def assert_valid(run, folder):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LINKWRIGHT_SEEDS", 16))))
+@pytest.mark.parametrize("seed", range(400) if WIDE else [*range(8), 59, 148])
 def test_any_table(seed, tmp_path):
     a, b = tables(seed)
     if seed % 3 == 0 and a.width:

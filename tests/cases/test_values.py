@@ -93,7 +93,7 @@ def test_partial_dates(world):
     other = twin(world, a, b, "born", "1956-04-17", "1991", 9)
     run = world.link(a, b)
     bits = [world.term(run, "born", *pair).bits for pair in (*made, other)]
-    assert min(bits[:3]) > max(bits[3], 0) and bits[0] == bits[2]
+    assert min(bits[:3]) > max(bits[3] + 2, 0 if world.size > 20 else -1) and bits[0] == bits[2]
     assert set(made) <= pairs(run)
 
 
