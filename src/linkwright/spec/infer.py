@@ -83,7 +83,7 @@ def complete(
             reasons |= dict.fromkeys(columns, f"past the limit of {MAX_FIELDS} fields")
         else:
             chosen.append(settled(field, tables, files, date_order, notes))
-    if not chosen and all(table.frame.height for table in tables):
+    if not chosen:
         raise InputError(_nothing_to_compare(tables, reasons))
     chosen = aligned(chosen, tables, notes)
     spec = replace(
