@@ -23,7 +23,9 @@ pytestmark = pytest.mark.skipif(not (shutil.which("java") or os.environ.get("JAV
 
 @pytest.fixture(scope="module")
 def spark():
-    found = session()
+    with pytest.MonkeyPatch.context() as patch:  # the JVM's second compiler would take longer than the tests
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+        found = session()
     found.conf.set("spark.linkwright.rowsPerTask", "10000")
     yield found
     found.stop()

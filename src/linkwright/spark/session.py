@@ -55,6 +55,7 @@ def session(sources: Any = ()) -> Any:
             "Install it, as with `apt install default-jre-headless`, or set JAVA_HOME to its folder."
         )
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     settings: dict[str, Any] = {
         "spark.master": f"local[{thread_count()}]",
         "spark.app.name": "linkwright",
