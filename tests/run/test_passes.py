@@ -80,7 +80,9 @@ def test_m_can_come_from_the_links_of_earlier_passes(files):
 def test_the_shipped_example_runs_its_six_passes(files):
     run = lw.link(files.a, files.b, spec=EXAMPLE)
     assert len(run.summary["passes"]) == 6
-    assert run.evaluate(files.truth)["precision"] > 0.99
+    assert run.evaluate(files.truth)["precision"] > 0.98
+    # Some outcomes are absent from the fifth of these few blocks that is fitted on.
+    assert max(level["weight"] for each in run.summary["passes"] for level in each["weights"]) < 15
 
 
 def test_tables_1_and_2_from_truth_and_from_labels(run, files, tmp_path):

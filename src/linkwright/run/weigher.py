@@ -1,6 +1,6 @@
 """One pass's weights: fitted within its block, and adjusted for similarity and frequency."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from linkwright.block.scan import Edges, Scope, Screen, scan
 from linkwright.compare.cells import BINS, EXACT, PARTIAL, mixed
 from linkwright.compare.comparer import Comparer
 from linkwright.model.classic.coding import AGREE
-from linkwright.model.classic.table import FLOOR, m_and_u
+from linkwright.model.classic.table import FLOOR, Table, m_and_u
 from linkwright.model.interpolation import interpolated
 from linkwright.model.mixture import Mixture
 from linkwright.model.one_to_one import log_scarcity
@@ -61,6 +61,8 @@ class Weigher:
             labels = read_labels(method.labels, *ids, lenient=True)
         method = _for_items(method, items, one_to_one, step.share)
         fitted = fit_method(method, records, comparer, sample, [step.blocking], labels, training=training)
+
+        fitted = _with_unseen(fitted) if step.share < 1 else fitted
 
         measures, rarity = {}, {}
         for coding in fitted.problem.shape.fields:
@@ -141,6 +143,18 @@ class Weigher:
             for each in self.fitted.problem.shape.fields
             for state, m, u in zip(each.states, *m_and_u(self.fitted.fit.mixture, each), strict=True)
         ]
+
+
+def _with_unseen(fitted: Fitted) -> Fitted:
+    """An outcome that the sampled blocks lack may turn up in the others. It counts as half a pair, since a u of 0
+    would give it a weight that links the pair by itself."""
+    mixture, tally = fitted.fit.mixture, fitted.problem.shape.tally
+    factors, least = list(mixture.factors), 0.5 / (fitted.pairs + 1)
+    for at, table in enumerate(factors):
+        if isinstance(table, Table) and len(table.fields) == 1:
+            unseen = table.fields[0].by_state(table.fields[0].counted(*tally)) == 0
+            factors[at] = replace(table, joint=np.where(unseen, np.maximum(table.joint, least), table.joint))
+    return replace(fitted, fit=replace(fitted.fit, mixture=Mixture(mixture.classes, tuple(factors))))
 
 
 def _drawn(blocks: Ints, share: float) -> Ints:
