@@ -64,7 +64,15 @@ class Sketches:
         return self.once(derivation, lambda: hashed(derive(derivation, self.values) if derivation else self.values))
 
     def text(self, codes: Ints) -> list[str]:
-        return self.values.gather(codes).to_list()
+        """Python's strings are made once for all the values, when that has become cheaper than making them anew."""
+        self._asked += len(codes)
+        if self._asked < len(self.values):
+            return self.values.gather(codes).to_list()
+        return self._strings.take(codes).tolist()
+
+    @cached_property
+    def _strings(self) -> np.ndarray:
+        return self.values.to_numpy()
 
     @cached_property
     def lengths(self) -> Ints:

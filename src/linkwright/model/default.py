@@ -78,8 +78,8 @@ class Sizes:
     """The constraint on class sizes: they add up to `pairs`, with at most `most_matches` matches.
 
     Housemates who have since moved look almost like strangers, so they are taken to move as often as matches do.
-    A class of matches that presses against its limits is drifting onto look-alikes, and is cut to the size that
-    its agreeing pairs support.
+    A class that presses against its limits is drifting onto another's pairs, and is cut to the size that its own
+    pairs support.
     """
 
     pairs: float
@@ -87,7 +87,8 @@ class Sizes:
 
     def __call__(self, mixture: Mixture, counts: list[Floats]) -> Mixture:
         sizes = np.maximum(mixture.sizes, 1e-3)
-        sizes[mixture.is_match] *= np.prod([getattr(factor, "support", 1) for factor in mixture.factors]) ** 2
+        for k, each in enumerate(mixture.classes):
+            sizes[k] *= support(mixture, each)
         sizes[mixture.is_match] *= min(1, self.most_matches / sizes[mixture.is_match].sum())
         size = {each.name: sizes[k] for k, each in enumerate(mixture.classes)}
         if FORMER_HOUSEMATES in size:
@@ -101,6 +102,12 @@ def with_relatives(mixture: Mixture) -> Mixture:
     """A fit that saw no housemates would take the file's only relatives for one person."""
     homes = np.array([each.name == HOUSEMATES for each in mixture.classes])
     return mixture.resized(np.maximum(mixture.sizes, homes * FEWEST_HOUSEMATES * mixture.matches))
+
+
+def support(mixture: Mixture, which: Class) -> float:
+    """The share of a class's pairs that it can keep, given how hard it presses against its limits."""
+    own = [mixture.factors[at] for at in which.factors if at not in which.borrowed]
+    return float(np.prod([getattr(factor, "support", 1) for factor in own]) ** 2)
 
 
 def largest_shift(old: Mixture, new: Mixture, counts: list[Floats]) -> float:
@@ -185,6 +192,7 @@ class _Tables:
             limit = Limit(
                 among, chance + MOST_SHARED * (1 - chance), np.asarray((self.contexts <= DISAGREE).all(axis=1))
             )
+            limit = replace(limit, defining=True)
             if self.field.kind == "date":  # twins do not share a name
                 limit = replace(limit, elsewhere=min(chance + 0.02, limit.most))
         resolution = np.where(self.level == EXACT, 1, max(float(self._sampled(home.agreement)), 1))[None, :, None]

@@ -14,7 +14,7 @@ LEVEL_STRENGTH, SPREAD_STRENGTH = 4.0, 12.0
 @dataclass(frozen=True)
 class Limit:
     """The levels in `among` together have at most probability `most`, in the flagged `contexts`, and
-    `elsewhere` in the others. A limit that is `defining` is part of what a match is."""
+    `elsewhere` in the others. A limit that is `defining` is part of what its class is."""
 
     among: Flags
     most: float
@@ -78,7 +78,8 @@ class CellFactor:
             levels[:, EXACT - 1] = np.maximum(levels[:, EXACT - 1], self.sharing.agreement)
             levels /= levels.sum()
         if self.limit and self.limit.defining:
-            support = min(float(levels[0, ~self.limit.among].sum()) / (1 - self.limit.most), 1)
+            within = (seen[:, ~self.limit.among].sum() + 2) / (seen.sum() + 2)
+            support = min(float(within) / (1 - self.limit.most), 1)
         if len(seen) > 1:
             levels, spread = self._estimate(seen * (not self.pooled), levels, spread, self.resolution)
         if self.limit:

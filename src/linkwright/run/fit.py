@@ -30,6 +30,10 @@ PROBES = 50_000
 FEWEST_MATCHES = 3_000  # a sample with fewer grows, until it is the whole
 FLOOR = float(np.log(1 / 500))  # on a pair's odds, once the scarcity of unmatched records is allowed for
 TOLERANCE = 5e-4
+_LOOK_ALIKES = (
+    "The likeliest pairs disagree on names or birth dates more often than matches do. Few people may be in common, and "
+    "many links may be look-alikes: review a sample before use."
+)
 
 
 @dataclass(frozen=True)
@@ -233,4 +237,6 @@ class Trial:
         unseen = mixture.matches * float(agreement.simulated.shares[agreement.lost(final.rules, final.floor)].sum())
         unseen = min(unseen, max(min(self.room) - fitted.mass[mixture.is_match].sum() + fitted.unseen, 0) * growth)
         trace = tuple(replace(step, matches=step.matches * growth) for step in fitted.trace)
-        return Model(fields, mixture, final.rules, final.floor, float(unseen), fitted.converged, trace, self.job.digest)
+        strained = mixture.matches >= 10 and default.support(fitted.mixture, mixture.classes[-1]) < 0.7
+        found = (float(unseen), fitted.converged, trace, self.job.digest, (_LOOK_ALIKES,) if strained else ())
+        return Model(fields, mixture, final.rules, final.floor, *found)
