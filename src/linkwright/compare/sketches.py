@@ -53,6 +53,7 @@ class Sketches:
 
     def __init__(self, values: pl.Series, made: dict[str, Any] | None = None) -> None:
         self.values, self._made = values, {} if made is None else made
+        self._asked = 0
 
     def once(self, name: str, make: Callable[[], Any]) -> Any:
         if name not in self._made:
