@@ -89,7 +89,8 @@ def numbered(cluster: Cluster, known: Dictionaries, chunks: Sequence[Parts], mod
     )
 
     def repeated(part: pl.DataFrame) -> list[Any]:
-        return [_repeated(*search.copies(part, fields), widths) for search in searches.value[: len(sizes)]]
+        own: list[_Search] = searches.value[: len(sizes)]
+        return [_repeated(*search.copies(part, fields), widths) for search in own]
 
     counts, often = [own.copy() for own in records.counts], [file.duplicates == "yes" for file in spec.files]
     crowded = set()
@@ -103,7 +104,7 @@ def numbered(cluster: Cluster, known: Dictionaries, chunks: Sequence[Parts], mod
                 own[t] = (own[t] - less).round(6)
 
     def tied(part: pl.DataFrame) -> pl.DataFrame:
-        search = searches.value[-1]
+        search: _Search = searches.value[-1]
         ties = (
             _ties(*search.copies(part, fields), spec, starts),
             _ties(*_in_crowds(search.crowds), spec, starts),
