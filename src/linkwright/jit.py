@@ -4,10 +4,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import intrinsic
 
 from linkwright.work import COMPILING, stage
 
@@ -27,6 +29,28 @@ class _Cache(FunctionCache):
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
+
+
+def _count_bits(typing: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+def _load_ahead(typing: Any, array: Any, at: Any) -> Any:
+    """Start to load a contiguous array's item `at`, since scattered records would stall the loop one by one."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address, word = builder.gep(data, [args[1]]), ir.IntType(32)
+        hint = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], hint), [address, *map(word, (0, 3, 1))]
+        )
+
+    return types.void(array, types.int64), build
+
+
+popcount: Any = intrinsic(_count_bits)
+prefetch: Any = intrinsic(_load_ahead)
 
 
 class _Notice(event.Listener):

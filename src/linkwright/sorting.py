@@ -42,3 +42,14 @@ def order_by(*columns: Ints) -> Ints:
         order = by_high_half(keys)
         order &= _LOW
     return order.view(np.int64)
+
+
+def equal_hashes(hashes: Ints) -> tuple[Ints, Ints]:
+    """The rows whose hash an earlier row has, and for each that first row, in whose order they come."""
+    keys = by_high_half(hashes >> np.uint64(32) << np.uint64(32) | np.arange(len(hashes), dtype=np.uint64))
+    alike = np.flatnonzero(keys[1:] ^ keys[:-1] < np.uint64(1 << 32))
+    rows = np.unique(keys[np.append(alike, alike + 1)].astype(np.uint32)).astype(np.int64)
+    _, first, which = np.unique(hashes[rows], return_index=True, return_inverse=True)
+    first = rows[first][which]
+    keys = np.sort((first << 32 | rows)[rows != first])
+    return keys & 0xFFFFFFFF, keys >> 32

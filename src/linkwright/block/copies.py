@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from linkwright.arrays import Flags, Floats, Ints
-from linkwright.block.sample import content_hashes, equal_hashes
+from linkwright.block.sample import content_hashes
 from linkwright.compare.defaults import agreement_prior
+from linkwright.sorting import equal_hashes
 from linkwright.spec.types import Field
 
 _MARGIN = 5.0  # bits beyond those that would pick one row out of the table

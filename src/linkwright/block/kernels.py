@@ -3,7 +3,7 @@
 import numpy as np
 
 from linkwright.arrays import Ints
-from linkwright.jit import kernel
+from linkwright.jit import kernel, prefetch
 
 
 @kernel
@@ -71,6 +71,9 @@ def pairs(ranges: Ints, b: Ints, blocks_a: Ints, blocks_b: Ints, rule: int, i: I
         return total
     count = 0
     for pair in range(total):
+        ahead = min(pair + 12, total - 1)
+        prefetch(blocks_a, np.int64(i[ahead]) * blocks_a.shape[1])
+        prefetch(blocks_b, np.int64(j[ahead]) * blocks_b.shape[1])
         x, y, covered = np.uint32(i[pair]), np.uint32(j[pair]), False
         for earlier in range(rule):
             covered |= (blocks_a[x, earlier] == blocks_b[y, earlier]) & (blocks_a[x, earlier] != 0)

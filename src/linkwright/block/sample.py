@@ -11,7 +11,7 @@ from linkwright.block.keys import Rule
 from linkwright.block.scan import Edges, Scope, Screen, scan
 from linkwright.compare.cells import BINS, EXACT, distinct, mixed
 from linkwright.compare.comparer import Comparer
-from linkwright.sorting import by_high_half, order_by
+from linkwright.sorting import equal_hashes, order_by
 from linkwright.work import spread
 
 POOL = 250_000
@@ -21,17 +21,6 @@ def content_hashes(codes: Ints, fields: Flags | None = None) -> Ints:
     out = np.empty(len(codes), np.uint64)
     kernels.content_hashes(codes, np.arange(codes.shape[1]) if fields is None else np.flatnonzero(fields), out)
     return out
-
-
-def equal_hashes(hashes: Ints) -> tuple[Ints, Ints]:
-    """The rows whose hash an earlier row has, and for each that first row, in whose order they come."""
-    keys = by_high_half(hashes >> np.uint64(32) << np.uint64(32) | np.arange(len(hashes), dtype=np.uint64))
-    alike = np.flatnonzero(keys[1:] ^ keys[:-1] < np.uint64(1 << 32))
-    rows = np.unique(keys[np.append(alike, alike + 1)].astype(np.uint32)).astype(np.int64)
-    _, first, which = np.unique(hashes[rows], return_index=True, return_inverse=True)
-    first = rows[first][which]
-    keys = np.sort((first << 32 | rows)[rows != first])
-    return keys & 0xFFFFFFFF, keys >> 32
 
 
 def own_hashes(codes: Ints) -> Ints:

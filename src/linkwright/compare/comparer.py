@@ -19,7 +19,6 @@ from linkwright.work import spread
 
 CHUNK = 1 << 17
 SWAPS = ("swapped", "crossed")  # the levels that involve a second field
-_CACHED_WORDS = 1 << 14  # sketches up to this size stay in the processor's cache
 
 
 class Bound(NamedTuple):
@@ -89,9 +88,9 @@ class Comparer:
         sketch, fields, base, first = np.empty(sum(sizes), np.int64), [], 0, 0
         for each, words, size in zip(comparisons, columns, sizes, strict=True):
             np.stack(list(words.values()), axis=1, out=sketch[base : base + size].reshape(-1, len(words)))
-            fields.append((base, len(words), first, first + len(each.tests), size > _CACHED_WORDS))
+            fields.append((base, len(words), first, first + len(each.tests)))
             base, first = base + size, first + len(each.tests)
-        shaped = ((fields, 5), (tests, 5), (swaps, 6))
+        shaped = ((fields, 4), (tests, 5), (swaps, 6))
         self._plan = (sketch, *(np.array(rows, np.int64).reshape(-1, width) for rows, width in shaped))
 
     @classmethod
@@ -142,6 +141,8 @@ class Comparer:
             if test.confirm and len(at := np.flatnonzero(cells // BINS == PARTIAL + number)):
                 failed = at[~test.confirm(x[at], y[at])]
                 weaker = np.empty(len(failed), np.uint8)
-                kernels.next_cells(x[failed], y[failed], sketch, fields[f], tests, number + 1, weaker)
+                base, stride, first, stop = fields[f].tolist()
+                starts = (base + stride * side[failed].astype(np.int64) for side in (x, y))
+                kernels.strongest(sketch, *starts, len(failed), tests, first, first + number + 1, stop, weaker)
                 cells[failed] = weaker
         return cells

@@ -4,70 +4,70 @@ import numpy as np
 import polars as pl
 
 from linkwright.arrays import Ints
+from linkwright.jit import kernel, prefetch
 
 BATCH_ROWS = 1 << 17
-_FREE = -2
+
+
+@kernel
+def _number(hashes: Ints, table: Ints, count: int, codes: Ints, new: Ints) -> tuple[int, int]:
+    """Give each hash its code, and note the rows that bring a `new` one. The open-addressed `table` has `count`
+    entries, as pairs of a hash and its number from 1, of which the first two are the gaps. Return the rows done
+    before it got too full, and the entries then."""
+    mask, first = np.uint64(len(table) - 1), count
+    for row in range(len(hashes)):
+        prefetch(table, np.int64(hashes[min(row + 16, len(hashes) - 1)] & mask) * 2)
+        slot = hashes[row] & mask
+        while table[slot, 1] and table[slot, 0] != hashes[row]:
+            slot = (slot + np.uint64(1)) & mask
+        if not table[slot, 1]:
+            if 2 * count >= len(table):
+                return row, count
+            table[slot, 0], table[slot, 1], new[count - first] = hashes[row], count + 1, row
+            count += 1
+        codes[row] = max(np.int64(table[slot, 1]) - 3, -1)
+    return len(hashes), count
 
 
 class Encoder:
     """Numbers values in order of first appearance. Null and the empty string are -1.
 
-    A value is known by its 64-bit hash, in an open-addressed table that NumPy probes for a whole batch at once. That
-    costs a fraction of a cast to Categorical. Among a million distinct values, two share a hash with chance 3e-8.
+    A value is known by its 64-bit hash, which costs a fraction of a cast to Categorical. Among a million distinct
+    values, two share a hash with chance 3e-8.
     """
 
     def __init__(self) -> None:
         self._values = [pl.Series([], dtype=pl.String)]
-        self._count = 0
-        self._hashes = np.zeros(16, np.uint64)
-        self._codes = np.full(16, _FREE, np.int32)
-        self._insert(pl.Series([None, ""], dtype=pl.String).hash().to_numpy(), np.array([-1, -1]))
+        self._table, self._count = np.zeros((1024, 2), np.uint64), 0
+        self._add(pl.Series([None, ""], dtype=pl.String).hash().to_numpy())
 
     def __len__(self) -> int:
-        return self._count
+        return self._count - 2
 
     def values(self) -> pl.Series:
         return pl.concat(self._values, rechunk=True)
 
     def encode(self, text: pl.Series) -> Ints:
-        hashes = text.hash().to_numpy()
-        codes = self._find(hashes)
-        rows = np.flatnonzero(codes == _FREE)
-        if len(rows):
-            first = rows[pl.Series(hashes[rows]).arg_unique().to_numpy()]
-            self._values.append(text.gather(first).alias(""))
-            self._reserve(self._count + len(first) + 2)
-            self._insert(hashes[first], np.arange(self._count, self._count + len(first)))
-            self._count += len(first)
-            codes[rows] = self._find(hashes[rows])
+        codes, new = self._add(text.hash().to_numpy())
+        if len(new):
+            self._values.append(text.gather(new).alias(""))
         return codes
 
-    def _find(self, hashes: Ints) -> Ints:
-        mask = len(self._codes) - 1
-        slots = hashes.view(np.int64) & mask
-        codes = self._codes.take(slots)
-        rows = np.flatnonzero(self._hashes.take(slots) != hashes)
-        while len(rows := rows[codes[rows] != _FREE]):
-            slots[rows] = probed = (slots[rows] + 1) & mask
-            codes[rows] = self._codes.take(probed)
-            rows = rows[self._hashes.take(probed) != hashes[rows]]
-        return codes
+    def _add(self, hashes: Ints) -> tuple[Ints, Ints]:
+        hashes.flags.writeable = False  # one type of array, so one compilation
+        codes, new, before, done = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.int32), self._count, 0
+        while True:
+            fresh = new[self._count - before :]
+            rows, count = _number(hashes[done:], self._table, self._count, codes[done:], fresh)
+            fresh[: count - self._count] += done
+            self._count, done = count, done + rows
+            if done == len(hashes):
+                return codes, new[: self._count - before]
+            self._grow()
 
-    def _insert(self, hashes: Ints, codes: Ints) -> None:
-        """`hashes` are distinct and new. Of several that claim one free slot, the losers move on."""
-        mask = len(self._codes) - 1
-        slots = hashes.view(np.int64) & mask
-        while len(hashes):
-            free = self._codes[slots] == _FREE
-            self._hashes[slots[free]] = hashes[free]
-            won = free & (self._hashes[slots] == hashes)
-            self._codes[slots[won]] = codes[won]
-            hashes, codes, slots = hashes[~won], codes[~won], (slots[~won] + 1) & mask
-
-    def _reserve(self, entries: int) -> None:
-        if 3 * entries > len(self._codes):
-            used = self._codes != _FREE
-            hashes, codes = self._hashes[used], self._codes[used]
-            size = 1 << (4 * entries).bit_length()
-            self._hashes, self._codes = np.zeros(size, np.uint64), np.full(size, _FREE, np.int32)
-            self._insert(hashes, codes)
+    def _grow(self) -> None:
+        used = self._table[self._table[:, 1] > 0]
+        hashes = np.empty(len(used), np.uint64)
+        hashes[used[:, 1] - np.uint64(1)] = used[:, 0]
+        self._table, self._count = np.zeros((4 * len(self._table), 2), np.uint64), 0
+        self._add(hashes)

@@ -2,11 +2,11 @@
 
 import unicodedata
 
-import numpy as np
 import polars as pl
 
 from linkwright.errors import InputError
 from linkwright.records.table import Table
+from linkwright.sorting import equal_hashes
 
 _ADVICE = "choose another column with --id."
 
@@ -52,8 +52,7 @@ def ids(table: Table, column: str | None) -> pl.Series:
 
 def _hashes_repeat(values: pl.Series) -> bool:
     """False proves that the values are distinct, at a fraction of the cost of a hash table."""
-    hashes = np.sort(values.hash().to_numpy())
-    return bool((hashes[1:] == hashes[:-1]).any())
+    return bool(len(equal_hashes(values.hash().to_numpy())[0]))
 
 
 def _rows(flags: pl.Series) -> str:
