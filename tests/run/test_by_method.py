@@ -61,9 +61,30 @@ def test_an_explanation_gives_each_field_its_weight_and_adds_up():
     bits = {term.name: term.bits for term in explained.terms}
     assert bits["SURNAME"] == approx(found.fields["SURNAME"].weights["missing"], abs=1e-4)
     assert bits["CD"] == 0
+    shown = dict(run.weights.filter(field="SURNAME").select("level", "weight").rows())
+    assert shown["missing"] == approx(bits["SURNAME"], abs=1e-3)
+    assert shown["exact"] == approx(found.fields["SURNAME"].weights["agree"], abs=1e-3)
     assert sum(bits[name] for name in ROLES) == approx(explained.weight)
     assert sum(bits.values()) == approx(explained.log2_odds)
     assert run.weights.filter(field="STREET", level="exact")["u"].item() == approx(found.fields["STREET"].u, abs=0.03)
+
+
+def test_one_stated_m_leaves_a_gap_without_weight():
+    a = MADE.a.with_columns(SURNAME=pl.when(pl.int_range(pl.len()) % 5 > 0).then("SURNAME"))
+    text = spec('method = "conventional"\nmissing = "level"\nfields = [{ name = "SURNAME", m = 0.95 }]', "[[]]")
+    found = lw.estimate(a, MADE.b, id="rid", spec=text).fields["SURNAME"]
+    assert found.weights["missing"] == approx(0, abs=1e-6)
+
+
+def test_two_lone_records_in_a_dedupe_weigh_what_their_pair_does_with_its_gap():
+    a = MADE.a.with_columns(SURNAME=pl.when(pl.int_range(pl.len()) % 5 > 0).then("SURNAME"))
+    text = spec('method = "conventional"\nfields = [{ name = "SURNAME", missing = "disagree" }]')
+    run = lw.dedupe(a, MADE.b, id="rid", spec=text)
+    lone = run.clusters.filter(size=2)["id"].implode()
+    gaps = a.filter(pl.col("SURNAME").is_null() & pl.col("rid").is_in(lone))
+    id_a, id_b = run.links.join(gaps, left_on="id_a", right_on="rid").sort("probability").row(0)[:2]
+    explained = run.explain(id_a, id_b)
+    assert sum(term.bits for term in explained.terms if term.name == "clusters") == approx(0, abs=0.05)
 
 
 def test_a_saved_run_gives_the_same_links_by_its_spec_or_its_model(tmp_path):

@@ -80,10 +80,11 @@ class Evidence:
 
     def _telling(self, f: int, levels: Ints, k: Ints, count: int) -> Ints:
         """The pairs of rows that speak for their groups on one field. An initial or a partial date fits several people,
-        so it speaks only if no whole values can: "A" must not make Ada a match for Alec."""
+        so it speaks only if no whole values can: "A" must not make Ada a match for Alec. Gaps speak last of all,
+        which matters only to a model that gives them a weight."""
         cut = [at for at, text in enumerate(self.comparer.comparisons[f].field.levels or (), PARTIAL) if text in _CUT]
         present = levels > 0
         if cut:
             whole = present & ~np.isin(levels, cut)
             present &= whole | (np.bincount(k[whole], minlength=count) == 0)[k]
-        return np.flatnonzero(present)
+        return np.flatnonzero(present | (np.bincount(k[present], minlength=count) == 0)[k])

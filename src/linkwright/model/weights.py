@@ -6,26 +6,29 @@ import numpy as np
 import polars as pl
 
 from linkwright.arrays import Floats, Ints
-from linkwright.compare.cells import BINS
+from linkwright.compare.cells import BINS, DISAGREE, EXACT, MISSING, Axis
 from linkwright.model.mixture import Class, Mixture
 from linkwright.model.saved import Model
 
 BITS = 1 / np.log(2)
+_NONE = 1e-4  # a share of gaps that the rounding of a saved model can hide
 
 
 def weights(model: Model) -> pl.DataFrame:
     """A row for each level of each field: m over all matches, u in the largest class of non-matches, and
-    log2(m / u). Where value frequency counts, `common` and `rare` are the weights of such values."""
-    mixture = model.mixture
+    log2(m / u). Where value frequency counts, `common` and `rare` are the weights of such values. Where gaps
+    have an m and u of their own, they are a last level."""
+    mixture, fields, gaps = model.mixture, len(model.fields), bool(model.method)
     matches = [each for each in mixture.classes if each.match]
     shares = np.array([each.size + 1e-9 for each in matches])
-    m = np.average([_cells(mixture, each, len(model.fields)) for each in matches], axis=0, weights=shares)
-    u = _cells(mixture, mixture.classes[reference(mixture)], len(model.fields))
+    m = np.average([_cells(mixture, each, fields, gaps) for each in matches], axis=0, weights=shares)
+    u = _cells(mixture, mixture.classes[reference(mixture)], fields, gaps)
     rows = []
     for f, field in enumerate(model.fields):
-        for level in (*range(2, len(field.labels)), 1):
+        last = (DISAGREE, MISSING) if max(m[f, MISSING], u[f, MISSING]) > _NONE else (DISAGREE,)
+        for level in (*range(EXACT, len(field.labels)), *last):
             m_bins, u_bins = (each[f, level * BINS : (level + 1) * BINS] + 1e-30 for each in (m, u))
-            usual = np.log2(m_bins / u_bins)[m_bins >= 0.01 * m_bins.sum()]
+            usual = np.log2(m_bins / u_bins)[(m_bins >= 0.01 * m_bins.sum()) | (u_bins >= 0.25 * u_bins.sum())]
             weight = np.log2(m_bins.sum() / u_bins.sum())
             rows.append((field.name, field.labels[level], m_bins.sum(), u_bins.sum(), weight, usual[0], usual[-1]))
     names = {"field": pl.String, "level": pl.String} | dict.fromkeys(("m", "u", "weight", "common", "rare"), pl.Float64)
@@ -37,9 +40,9 @@ def reference(mixture: Mixture) -> int:
     return int(np.argmax(np.where(mixture.is_match, -1, mixture.sizes)))
 
 
-def _cells(mixture: Mixture, which: Class, fields: int) -> Floats:
-    """[fields, 256]: each cell's probability when nothing is missing. Fields that one is given are taken as
-    independent of each other."""
+def _cells(mixture: Mixture, which: Class, fields: int, gaps: bool) -> Floats:
+    """[fields, 256]: each cell's probability when nothing is missing. With `gaps`, a gap counts too if the levels
+    need it to add up to 1. Fields that one is given are taken as independent of each other."""
     own = {mixture.factors[at].axes[-1].field: mixture.factors[at] for at in which.factors}
     found = np.zeros((fields, 256))
     graph = {f: [axis.field for axis in factor.axes[:-1] if axis.field in own] for f, factor in own.items()}
@@ -47,8 +50,9 @@ def _cells(mixture: Mixture, which: Class, fields: int) -> Floats:
         factor = own[f]
         joint, firsts = np.exp(factor.log_table), []
         for at, axis in enumerate(factor.axes):
-            positions, first = np.unique(axis.lookup[BINS:], return_index=True)
-            firsts.append((positions, first + BINS))
+            start = 0 if gaps and axis.field == f and _gap_is_level(joint, axis) else BINS
+            positions, first = np.unique(axis.lookup[start:], return_index=True)
+            firsts.append((positions, first + start))
             if axis.field in graph[f]:
                 share = np.bincount(axis.lookup, found[axis.field], joint.shape[at])
             else:
@@ -59,6 +63,13 @@ def _cells(mixture: Mixture, which: Class, fields: int) -> Floats:
                 margin = joint.sum(axis=tuple(other for other in range(joint.ndim) if other != at))
                 found[axis.field, first] = margin[positions] / margin.sum()
     return found
+
+
+def _gap_is_level(joint: Floats, last: Axis) -> bool:
+    """`joint` is already weighted along its other axes."""
+    margin = joint.reshape(-1, joint.shape[-1]).sum(axis=0)
+    present = margin[np.unique(last.lookup[BINS:])].sum()
+    return bool(abs(margin[np.unique(last.lookup)].sum() - 1) < abs(present - 1) - _NONE / 2)
 
 
 def terms(mixture: Mixture, cells: Ints) -> tuple[Floats, float, Class, Class]:

@@ -28,7 +28,8 @@ def misfits(linkage: Linkage, new: Ints | None = None) -> list[str]:
     levels = pairs["cells"].filter(likely).to_numpy().reshape(-1, len(model.fields)) // BINS
     table, warnings = weights(model), []
     for f, field in enumerate(model.fields):
-        own = table.filter(pl.col("field") == field.name)
+        own = table.filter(field=field.name).head(len(field.labels) - 1)  # without any level for gaps
+        own = own.with_columns(pl.col("m", "u") / pl.col("m", "u").sum())
         if model.method and not any(axis.field == f for axes in model.mixture.shapes for axis in axes):
             continue
         found = _of_values(linkage, f, fresh, own["u"][0], new is None) or _of_matches(levels[:, f], own["m"])

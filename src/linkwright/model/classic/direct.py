@@ -43,11 +43,13 @@ def adjusted(shares: Floats, m: Floats, p: float) -> Floats:
 
 
 def stated(field: Coding, key: str, value: float | Sequence[float], like: Floats) -> Floats:
-    """A user's m or u, by state. One number is for agreement, and the rest is shared out as in `like`."""
+    """A user's m or u, by state. One number is for agreement among the pairs that have the field. It says nothing
+    of gaps, so they keep their share in `like`, and the rest is shared out as it is there."""
     if isinstance(value, float | int):
         if not 0 <= value <= 1:
             raise SpecError(f'Field "{field.name}": {key} is {value}. Give a probability, from 0 to 1.')
-        return with_agreement(like, value)
+        gaps = like[field.gap :]
+        return np.append(with_agreement(like[: field.gap], value) * (1 - gaps.sum()), gaps)
     if len(value) != len(field.states) or min(value) < 0 or not abs(sum(value) - 1) <= 0.01:
         raise SpecError(
             f'Field "{field.name}": {key} is {list(value)}. Give one probability, or one for each of '
