@@ -109,7 +109,7 @@ class Run(Upkeep):
         With a `path` (.csv, .parquet or .xlsx) they are also written there."""
         frame = exported(self.linkage, best)
         if path is not None:
-            write(frame, Path(path))
+            write(frame, folder.check_output(self.linkage, path))
         return frame
 
     def report(self, path: str | PathLike[str], *, truth: Any = None, by: Sequence[str] | str = ()) -> Path:

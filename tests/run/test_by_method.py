@@ -50,6 +50,7 @@ def test_link_weighs_as_estimate_does(model, tmp_path, monkeypatch):
     assert run.model.method == found.method
     assert run.model.mixture.matches == approx(found.matches)
     assert run.weights.filter(field="BYEAR", level="exact")["m"].item() == approx(found.fields["BYEAR"].m, abs=1e-4)
+    assert run.weights.filter(field="SURNAME", level="exact")["u"].item() == approx(found.fields["SURNAME"].u, rel=0.01)
     assert run.evaluate(MADE.truth)["errors"] <= 16
 
 

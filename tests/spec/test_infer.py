@@ -152,6 +152,12 @@ def test_an_address_is_split_to_meet_its_parts():
     assert evidence(parts, whole) == evidence(parts, parts)
 
 
+def test_yob_mob_and_dob_are_the_parts_of_a_birth_date():
+    whole = {"surname": ["Li", "Wu"], "birth_date": ["1970-03-28", "1981-11-02"]}
+    parts = {"surname": ["Li", "Wu"], "yob": ["1970", "1981"], "mob": ["3", "11"], "dob": ["28", "2"]}
+    assert evidence(parts, whole) == evidence(whole, whole)
+
+
 def test_different_things_are_not_paired():
     a = people()
     towns = a["surname"] + "ton"

@@ -58,6 +58,7 @@ def review(run: str, reviewer: str | None, opinions: int, port: int, no_browser:
 
 def _offline(session: "lw.Review", asked: dict[str, Any]) -> None:
     from linkwright.records.write import write
+    from linkwright.run.folder import check_output
 
     for file in asked["files"]:
         counts = [
@@ -73,8 +74,9 @@ def _offline(session: "lw.Review", asked: dict[str, Any]) -> None:
         with progress.shown() as listener, working(None, listener):
             session.refit()
     if file := asked["export"]:
-        click.echo(printable(f"{file}: {session.export(file, asked['queue'], limit=asked['limit']):,} pairs"))
+        count = session.export(file, asked["queue"], limit=asked["limit"])
+        click.echo(printable(f'{file}: {count:,} pairs of the queue "{asked["queue"]}"'))
     for name in ("labels", "sample", "log"):
         if asked[name]:
-            write(frame := getattr(session, name), asked[name])
+            write(frame := getattr(session, name), check_output(session.desk.linkage, asked[name]))
             click.echo(printable(f"{asked[name]}: {frame.height:,} rows"))

@@ -7,7 +7,7 @@ import polars as pl
 
 from linkwright.arrays import Floats, Ints
 from linkwright.compare.cells import BINS, DISAGREE, EXACT, MISSING, Axis
-from linkwright.model.mixture import Class, Mixture
+from linkwright.model.mixture import Class, Mixture, log_sum
 from linkwright.model.saved import Model
 
 BITS = 1 / np.log(2)
@@ -15,14 +15,15 @@ _NONE = 1e-4  # a share of gaps that the rounding of a saved model can hide
 
 
 def weights(model: Model) -> pl.DataFrame:
-    """A row for each level of each field: m over all matches, u in the largest class of non-matches, and
+    """A row for each level of each field: m over all matches, u among the `strangers`, and
     log2(m / u). Where value frequency counts, `common` and `rare` are the weights of such values. Where gaps
     have an m and u of their own, they are a last level."""
     mixture, fields, gaps = model.mixture, len(model.fields), bool(model.method)
     matches = [each for each in mixture.classes if each.match]
     shares = np.array([each.size + 1e-9 for each in matches])
     m = np.average([_cells(mixture, each, fields, gaps) for each in matches], axis=0, weights=shares)
-    u = _cells(mixture, mixture.classes[reference(mixture)], fields, gaps)
+    others = strangers(model)
+    u = np.average([_cells(mixture, mixture.classes[k], fields, gaps) for k in others], 0, list(others.values()))
     rows = []
     for f, field in enumerate(model.fields):
         last = (DISAGREE, MISSING) if max(m[f, MISSING], u[f, MISSING]) > _NONE else (DISAGREE,)
@@ -38,6 +39,15 @@ def weights(model: Model) -> pl.DataFrame:
 def reference(mixture: Mixture) -> int:
     """The class that weights are stated against."""
     return int(np.argmax(np.where(mixture.is_match, -1, mixture.sizes)))
+
+
+def strangers(model: Model) -> dict[int, float]:
+    """The classes that u is stated for, with their shares. A method's further classes are free to take every pair
+    that agrees on a field, which leaves the largest with a u of 0, so there u is over all the non-matches."""
+    mixture = model.mixture
+    among = np.flatnonzero(~mixture.is_match) if model.method else np.array([reference(mixture)])
+    sizes = np.exp(mixture.log_sizes[among])
+    return dict(zip(among.tolist(), (sizes / sizes.sum()).tolist(), strict=True))
 
 
 def _cells(mixture: Mixture, which: Class, fields: int, gaps: bool) -> Floats:
@@ -72,9 +82,10 @@ def _gap_is_level(joint: Floats, last: Axis) -> bool:
     return bool(abs(margin[np.unique(last.lookup)].sum() - 1) < abs(present - 1) - _NONE / 2)
 
 
-def terms(mixture: Mixture, cells: Ints) -> tuple[Floats, float, Class, Class]:
-    """One pair's weight, in bits, for each field: its likeliest class of matches against the reference class. Also
+def terms(model: Model, cells: Ints) -> tuple[Floats, float, Class, Class]:
+    """One pair's weight, in bits, for each field: its likeliest class of matches against the strangers. Also
     its whole weight, that class, and its likeliest class of non-matches. A joint table counts under its last field."""
+    mixture = model.mixture
     layout = mixture.layout  # read directly, since loading a kernel takes a second and this is one pair
     rows = mixture.log_tables[np.take_along_axis(layout.steps, cells[layout.fields, None], 2).sum(axis=(1, 2))]
     log_joint = mixture.log_sizes + rows.sum(axis=0)
@@ -82,5 +93,6 @@ def terms(mixture: Mixture, cells: Ints) -> tuple[Floats, float, Class, Class]:
     match = int(np.argmax(np.where(mixture.is_match, log_joint, -np.inf)))
     other = int(np.argmax(np.where(mixture.is_match, -np.inf, log_joint)))
     fields = [axes[-1].field for axes in mixture.shapes]
-    found = np.bincount(fields, rows[:, match] - rows[:, reference(mixture)], len(cells)) * BITS
+    log_u = [np.bincount(fields, rows[:, k], len(cells)) + np.log(share) for k, share in strangers(model).items()]
+    found = (np.bincount(fields, rows[:, match], len(cells)) - log_sum(np.array(log_u))) * BITS
     return found, weight, mixture.classes[match], mixture.classes[other]

@@ -135,7 +135,9 @@ class Review:
     def export(self, path: str | PathLike[str], queue: str = POSSIBLE_QUEUE, *, limit: int | None = None) -> int:
         """Write what is left of a queue as .xlsx or .csv, to fill in offline. Returns the number of pairs."""
         from linkwright.review.workbook import send
+        from linkwright.run.folder import check_output
 
+        check_output(self.desk.linkage, path)
         if queue == DISPUTES:
             self.desk.apply()
         pairs = self._open(queue, limit=limit)

@@ -120,7 +120,7 @@ def explain_rows(linkage: Linkage, a: int, b: int) -> Explanation:
     )
 
     prior = model.mixture.prior_log_odds * BITS
-    bits, weight, match, other = terms(model.mixture, cells)
+    bits, weight, match, other = terms(model, cells)
     listed = [Term("prior", f"{model.mixture.matches:,.0f} matches in {model.mixture.sizes.sum():,.0f} pairs", prior)]
     for f, field in enumerate(model.fields):
         values = [None if code < 0 else linkage.kept.records.values[f][int(code)] for code in codes[:, f]]

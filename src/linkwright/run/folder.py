@@ -39,6 +39,17 @@ OWN |= {"violations.csv", "merged.csv", REPORT}
 OWN |= {"manifest.json", "record-flow.csv", "link-changes.csv", "id-changes.csv", "people.csv"}
 
 
+def check_output(linkage: Linkage, path: str | os.PathLike[str]) -> Path:
+    """A slip in naming an output must not destroy an input, or a run's results."""
+    target = Path(path).resolve()
+    entries = linkage.trail.entries if linkage.trail else ()
+    if any(each.get("path") == str(target) for entry in entries for each in entry.get("inputs", ())):
+        raise RunError(f"{path} is an input of this run, and would be lost. Write to another file.")
+    if target.name in OWN and (target.parent / DATA).is_dir():
+        raise RunError(f"{path} is one of a run's own files, and would be lost. Write to another file.")
+    return Path(path)
+
+
 def save(linkage: Linkage, path: str | os.PathLike[str]) -> Linkage:
     """Returns the run as written, which is with the decisions of the folder's review log."""
     stage("Writing")

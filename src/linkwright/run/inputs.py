@@ -24,7 +24,7 @@ from linkwright.spec.types import DateOrder, File, Spec
 from linkwright.text import names_seen
 from linkwright.work import spread, stage
 
-SpecSource = Spec | str | PathLike[str] | None
+SpecSource = Spec | Plan | str | PathLike[str] | None
 ForEach = str | Sequence[str | None] | None
 _OF_A_FILE = ("id", "encoding", "sheet", "duplicates", "person")
 
@@ -63,9 +63,13 @@ class Inputs:
 
 
 def spec_of(source: SpecSource) -> Spec:
-    """A spec, the text of one, or the path of one."""
+    """A spec, a plan of one, its text, or its path."""
+    if isinstance(source, Plan):
+        return source.spec
     if source is None or isinstance(source, Spec):
         return source or Spec()
+    if not isinstance(source, str | PathLike):
+        raise SpecError(f"spec is of type {type(source).__name__}. Pass a plan, a run's spec, TOML text or a path.")
     return toml.loads(source) if isinstance(source, str) and "\n" in source else toml.load(source)
 
 

@@ -136,6 +136,8 @@ def _of_people(linkage: Linkage, unseen: float) -> dict[str, Any]:
 def on_size(linkage: Linkage, links: int) -> list[str]:
     sizes, matches = linkage.kept.sizes, linkage.model.mixture.matches
     nobody = "The files seem to have nobody in common" if linkage.task == "link" else "Nobody seems to be repeated"
+    if not links and not (all(sizes) if linkage.task == "link" else any(sizes)):
+        return ["No links were found. A file has no records, or none that pass its filter."]
     if not links:
         held_back = (linkage.pairs["probability"] > 0.5).any()
         return [f"No links were found. {'The stated decision lets no pair through' if held_back else nobody}."]

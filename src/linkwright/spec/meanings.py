@@ -89,7 +89,7 @@ _HEADERS = (
     ("surname", _SURNAME),
     ("birth_place", f"(?=.*{_BIRTH}).*{_PLACE}|^[pc]ob$|^bpl$"),
     ("birth_year", f"(?=.*{_BIRTH}).*{_YEAR}|^yob$|^byear$|^byr$|^by$|^doby$"),
-    ("birth_month", f"(?=.*{_BIRTH}).*{_MONTH}|^bmonth$|^bm$|^dobm$"),
+    ("birth_month", f"(?=.*{_BIRTH}).*{_MONTH}|^mob$|^bmonth$|^bm$|^dobm$"),
     ("birth_day", f"(?=.*{_BIRTH}).*{_DAY}|^bday$|^bd$|^dobd$"),
     ("birth_date", f"{_BIRTH}(?!weight|wt|order)|^bdate$|^ddn$|^fechanac|生年月日"),
     ("death_date", "death.*date|date.*death|^dod$|^died$|deces|sterbedatum|defuncion"),

@@ -52,6 +52,8 @@ def sources(file: int, table: Table, headers: Sequence[str], alike: Callable[[Se
     for header in sorted(headers, key=lambda header: (key(header), header)):
         values = sample(table, header)
         told = guess.checked(header_meaning(header), values)
+        if key(header) == "dob" and guess.within(values, 1, 31):  # as in yob, mob and dob
+            told = "birth_day"
         meaning = told or guess.from_values(values)
         if not told and meaning in ("number", "year") and is_id_like(header):
             meaning = "code"
