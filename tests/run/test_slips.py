@@ -15,6 +15,27 @@ def test_a_plan_serves_as_a_spec():
         lw.plan(PEOPLE, spec={"blocking": []})
 
 
+def test_ignoring_a_field_sets_aside_the_rules_that_use_it():
+    text = 'blocking = [["surname"], ["dob:year"]]\n'
+    assert lw.plan(PEOPLE, PEOPLE, spec=text).spec.blocking == (("surname",), ("dob:year",))
+    plan = lw.plan(PEOPLE, PEOPLE, spec=text, ignore="dob")
+    assert plan.spec.blocking is None
+    assert "set aside" in plan.notes[-1]
+
+
+def test_arguments_of_the_wrong_type_get_a_message(linked):
+    for options, text in (({"model": linked}, "model is of type Run"), ({"id": 0}, "id is 0")):
+        with pytest.raises(lw.LinkwrightError, match=text):
+            lw.link(PEOPLE, PEOPLE, **options)
+    with pytest.raises(lw.RunError, match="Save the run"):
+        lw.Review(linked)
+
+
+def test_true_pairs_can_name_the_files_of_shared_ids():
+    truth = pl.DataFrame({"id_a": ["1", "2"], "id_b": ["2", "1"], "source_a": "a", "source_b": "b"})
+    assert lw.dedupe(PEOPLE, PEOPLE.reverse()).evaluate(truth)["true_pairs"] == 2
+
+
 def test_an_export_destroys_neither_an_input_nor_the_links(tmp_path):
     PEOPLE.write_csv(given := tmp_path / "a.csv")
     run = lw.link(given, PEOPLE)

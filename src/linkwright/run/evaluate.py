@@ -40,13 +40,13 @@ def entities(linkage: Linkage, truth: Any) -> Ints:
     """Each record's true entity, or -1, with the tables laid end to end.
 
     `truth` has the columns id and entity, with `source` where the files share ids. Or it lists the matches as
-    id_a and id_b.
+    id_a and id_b, with source_a and source_b in a dedupe of such files.
     """
     table = read(truth, name=None if isinstance(truth, str) or hasattr(truth, "__fspath__") else "the truth")
     frame, kept = table.frame.cast(pl.String).rename(header_key), linkage.kept
     ids = [kept.ids(t) for t in range(len(kept.sizes))]
     if {"ida", "idb"} <= set(frame.columns):
-        a, b = (_rows(linkage.ids(side), frame[f"id{side}"]) for side in "ab")
+        a, b = (_side(linkage, frame, side) for side in "ab")
         known = (a >= 0) & (b >= 0)
         found = connected(a[known], b[known] + (len(ids[0]) if linkage.task == "link" else 0), sum(kept.sizes))
         unknown = bool(len(known) and not known.any())
@@ -74,6 +74,19 @@ def entities(linkage: Linkage, truth: Any) -> Ints:
         unknown = bool(len(found) and (found < 0).all())
     if unknown:
         raise InputError(f"{table.name} has none of the run's ids. Make the run with the same id column, using --id.")
+    return found
+
+
+def _side(linkage: Linkage, pairs: pl.DataFrame, side: str) -> Ints:
+    """The row of each listed pair's record on one side, or -1."""
+    listed, kept = pairs[f"id{side}"], linkage.kept
+    if linkage.task == "link" or f"source{side}" not in pairs.columns:
+        return _rows(linkage.ids(side), listed)
+    found, source = np.full(len(listed), -1), pairs[f"source{side}"].str.to_lowercase().fill_null("")
+    for t, name in enumerate(kept.names):
+        rows = _rows(kept.ids(t), listed)
+        own = source.is_in([name.lower(), chr(ord("a") + t)]).to_numpy() & (rows >= 0)
+        found[own] = rows[own] + linkage.starts[t]
     return found
 
 

@@ -41,7 +41,7 @@ OWN |= {"manifest.json", "record-flow.csv", "link-changes.csv", "id-changes.csv"
 
 def check_output(linkage: Linkage, path: str | os.PathLike[str]) -> Path:
     """A slip in naming an output must not destroy an input, or a run's results."""
-    target = Path(path).resolve()
+    target = Path(path).expanduser().resolve()
     entries = linkage.trail.entries if linkage.trail else ()
     if any(each.get("path") == str(target) for entry in entries for each in entry.get("inputs", ())):
         raise RunError(f"{path} is an input of this run, and would be lost. Write to another file.")
@@ -166,6 +166,10 @@ def _write_trail(linkage: Linkage, trail: Trail, folder: Path) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Linkage:
+    if not isinstance(path, str | os.PathLike):
+        raise RunError(
+            f"A run folder is needed, and this is of type {type(path).__name__}. Save the run, and give its path."
+        )
     data = Path(path).expanduser().resolve() / DATA
     try:
         if not (data / STAMP).is_file():

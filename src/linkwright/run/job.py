@@ -27,7 +27,13 @@ ModelSource = Model | str | PathLike[str] | None
 
 
 def model_of(source: ModelSource) -> Model | None:
-    return source if source is None or isinstance(source, Model) else saved.load(source)
+    if source is None or isinstance(source, Model):
+        return source
+    if not isinstance(source, str | PathLike):
+        raise ModelError(
+            f"model is of type {type(source).__name__}. Pass a run's .model, or the path of its model.json."
+        )
+    return saved.load(source)
 
 
 def encoded(inputs: Inputs, model: Model | None) -> Records:

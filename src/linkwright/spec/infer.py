@@ -89,6 +89,10 @@ def complete(
     spec = replace(
         spec, files=files, fields=_linked(chosen, inferred=not spec.fields, dropped=len(chosen) < len(found))
     )
+    gone = {field.name for field in found} - {field.name for field in chosen}
+    if any(gone & {each, each.partition(":")[0]} for rule in spec.blocking or () for each in rule):
+        spec = replace(spec, blocking=None)
+        notes.append("The spec's blocking rules use a field that is now left out, so they were set aside.")
     check(spec)
     used = {(at, name) for field in chosen for at, reading in enumerate(field.read) for name in reading.columns}
     used |= {(at, name) for at, file in enumerate(files) for name in (file.id, file.person) if name is not None}
