@@ -1,4 +1,4 @@
-"""What a new user may well pass."""
+"""What a new user may well pass, or read."""
 
 import polars as pl
 import pytest
@@ -34,6 +34,11 @@ def test_arguments_of_the_wrong_type_get_a_message(linked):
 def test_true_pairs_can_name_the_files_of_shared_ids():
     truth = pl.DataFrame({"id_a": ["1", "2"], "id_b": ["2", "1"], "source_a": "a", "source_b": "b"})
     assert lw.dedupe(PEOPLE, PEOPLE.reverse()).evaluate(truth)["true_pairs"] == 2
+
+
+def test_a_weight_lies_between_those_of_common_and_rare_values(linked):
+    assert linked.weights.select(pl.col("weight").is_between("common", "rare").all()).item()
+    assert linked.weights.filter(field="surname", level="exact").select(pl.col("rare") - pl.col("common")).item() > 3
 
 
 def test_an_export_destroys_neither_an_input_nor_the_links(tmp_path):

@@ -16,8 +16,8 @@ _NONE = 1e-4  # a share of gaps that the rounding of a saved model can hide
 
 def weights(model: Model) -> pl.DataFrame:
     """A row for each level of each field: m over all matches, u among the `strangers`, and
-    log2(m / u). Where value frequency counts, `common` and `rare` are the weights of such values. Where gaps
-    have an m and u of their own, they are a last level."""
+    log2(m / u). Where value frequency counts, `common` and `rare` are the least and greatest
+    weights of its usual values. Where gaps have an m and u of their own, they are a last level."""
     mixture, fields, gaps = model.mixture, len(model.fields), bool(model.method)
     matches = [each for each in mixture.classes if each.match]
     shares = np.array([each.size + 1e-9 for each in matches])
@@ -31,7 +31,8 @@ def weights(model: Model) -> pl.DataFrame:
             m_bins, u_bins = (each[f, level * BINS : (level + 1) * BINS] + 1e-30 for each in (m, u))
             usual = np.log2(m_bins / u_bins)[(m_bins >= 0.01 * m_bins.sum()) | (u_bins >= 0.25 * u_bins.sum())]
             weight = np.log2(m_bins.sum() / u_bins.sum())
-            rows.append((field.name, field.labels[level], m_bins.sum(), u_bins.sum(), weight, usual[0], usual[-1]))
+            span = usual.min(initial=weight), usual.max(initial=weight)
+            rows.append((field.name, field.labels[level], m_bins.sum(), u_bins.sum(), weight, *span))
     names = {"field": pl.String, "level": pl.String} | dict.fromkeys(("m", "u", "weight", "common", "rare"), pl.Float64)
     return pl.DataFrame(rows, names, orient="row")
 

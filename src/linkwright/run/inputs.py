@@ -1,6 +1,6 @@
 """From what the user passed to tables, ids and a complete spec."""
 
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, TypedDict, Unpack
@@ -135,7 +135,7 @@ def planned(
 def _for_each(name: str, value: Any, count: int) -> list[str | None]:
     if value is None or isinstance(value, str):
         return [value] * count
-    if not isinstance(value, Sized):
+    if not isinstance(value, Collection):
         raise SpecError(f"{name} is {value!r}. Give it as text, or as a list with an entry for each input.")
     if len(value) != count:
         raise SpecError(f"{name} has {len(value)} entries, for {count} input(s). Give one for all, or one for each.")
