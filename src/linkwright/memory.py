@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from linkwright.errors import RunError, SpecError
 
 _UNITS = {"M": 10**6, "G": 10**9, "T": 10**12}
-_UNCHECKED = 50 * 10**6  # with no budget given, a need this small is not worth a look
+_UNCHECKED = 300 * 10**6  # with no budget given, a need this small is not worth a look
 
 _budget: ContextVar[float | None] = ContextVar("budget", default=None)
 

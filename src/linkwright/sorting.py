@@ -44,6 +44,15 @@ def order_by(*columns: Ints) -> Ints:
     return order.view(np.int64)
 
 
+def distinct_pairs(x: Ints, y: Ints) -> tuple[Ints, Ints, Ints]:
+    """The two columns of the distinct rows, in order, and which of those each row is."""
+    order, new, which = order_by(x, y), np.ones(len(x), bool), np.empty(len(x), np.int64)
+    x, y = x[order], y[order]
+    new[1:] = (x[1:] != x[:-1]) | (y[1:] != y[:-1])
+    which[order] = np.cumsum(new) - 1
+    return x[new], y[new], which
+
+
 def equal_hashes(hashes: Ints) -> tuple[Ints, Ints]:
     """The rows whose hash an earlier row has, and for each that first row, in whose order they come."""
     keys = by_high_half(hashes >> np.uint64(32) << np.uint64(32) | np.arange(len(hashes), dtype=np.uint64))

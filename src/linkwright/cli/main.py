@@ -1,5 +1,7 @@
 """The `linkwright` command. A subcommand's module loads only when it is needed."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -87,4 +89,7 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
+    # Imports make many objects and no garbage. Searching them, then and at exit, is a tenth of a small job's time.
+    gc.set_threshold(300_000)
+    atexit.register(gc.freeze)
     cli()

@@ -10,6 +10,7 @@ from linkwright.decide import kernels
 from linkwright.model.groups import Evidence, Members
 from linkwright.model.mixture import probability
 from linkwright.model.one_to_one import connected
+from linkwright.sorting import distinct_pairs, order_by
 
 _STEPS = (16.0, 10.0, 6.0, 4.0, 2.5, 1.5, 0.7, 0.0)  # above the threshold, in natural log odds
 
@@ -61,16 +62,20 @@ def cluster(
     node[rows] = np.arange(len(rows))
     groups = _Groups(rows, node[a], node[b], log_odds, evidence, node[constraints.apart], constraints.sources)
     groups.join(connected(node[constraints.together[0]], node[constraints.together[1]], len(rows)))
+    groups.weigh()
     groups.join_cliques(threshold + (_STEPS[2] if evidence else 0))
     for step in _STEPS:
-        while groups.merge(threshold + step):
+        while groups.merge(threshold + step) or (step == 0 and groups.weigh()):
             pass
     return groups.result(len(order))
 
 
 class _Groups:
     """Nodes are rows in the order of their content, and a group is known by its lowest node. `g`, `h` and `score`
-    are the pairs of groups that some edge joins, and edge e lies between the pair `between[e]`, or -1 if merged."""
+    are the pairs of groups that some edge joins, and edge `open[e]` lies between the pair `between[e]`.
+
+    A pair whose groups have grown is `stale`: it keeps the best score of its parts until it comes up for merging.
+    """
 
     def __init__(
         self,
@@ -87,7 +92,7 @@ class _Groups:
         self.sources = np.zeros(len(rows), np.int64) if sources is None else sources[rows]
         self.g, self.h, self.score = np.minimum(a, b), np.maximum(a, b), log_odds.copy()
         self.open, self.between, self.chance = np.arange(len(a)), np.arange(len(a)), np.ones(len(a))
-        self.false_pairs = 0.0
+        self.stale, self.false_pairs = np.zeros(len(a), bool), 0.0
 
     def _allowed(self) -> Flags:
         allowed = self.sources[self.g] & self.sources[self.h] == 0
@@ -96,16 +101,26 @@ class _Groups:
             allowed &= ~np.isin(self.g.astype(np.int64) << 32 | self.h, x << 32 | y)
         return allowed
 
+    def weigh(self, among: Ints | None = None) -> bool:
+        """Weigh the stale pairs afresh, and say whether there were any."""
+        at = np.flatnonzero(self.stale) if among is None else among[self.stale[among]]
+        if self.evidence is None or not len(at):
+            return False
+        members = Members.of(self.group, self.rows)
+        self.score[at], self.stale[at] = self.evidence.log_odds(members, members, self.g[at], self.h[at]), False
+        return True
+
     def merge(self, cut: float) -> bool:
-        """Each group takes part in one merge at most, and is then weighed afresh against the rest."""
+        """Each group takes part in one merge at most. False if no pair is left to try."""
         at = np.flatnonzero((self.score > cut + 1e-9) & self._allowed())
         if not len(at):
             return False
-        at = at[np.lexsort((self.g[at].astype(np.int64) << 32 | self.h[at], -self.score[at].round(6)))]
+        at = at[order_by((1e6 * (2000 - np.clip(self.score[at], -2000, 2000))).round(), self.g[at], self.h[at])]
         chosen = np.empty(len(at), bool)
         kernels.greedy(self.g[at], self.h[at], np.zeros(len(self.rows), bool), chosen)
-        into = np.arange(len(self.rows), dtype=np.int32)
-        into[self.h[at[chosen]]] = self.g[at[chosen]]
+        self.weigh(at := at[chosen])
+        at, into = at[self.score[at] > cut + 1e-9], np.arange(len(self.rows), dtype=np.int32)
+        into[self.h[at]] = self.g[at]
         self.join(into, weighed=True)
         return True
 
@@ -141,16 +156,10 @@ class _Groups:
         grown[into[moved]] = True
         changed = ~inside & (grown[g] | grown[h])
         same = ~inside & ~changed
-        keys, which = np.unique(
-            np.minimum(g, h)[changed].astype(np.int64) << 32 | np.maximum(g, h)[changed], return_inverse=True
-        )
-        new_g, new_h = (keys >> 32).astype(np.int32), keys.astype(np.int32)
-        if self.evidence:
-            members = Members.of(self.group, self.rows)
-            score = self.evidence.log_odds(members, members, new_g, new_h)
-        else:
-            score = np.full(len(keys), -np.inf)
-            np.maximum.at(score, which, self.score[changed])
+        new_g, new_h, which = distinct_pairs(np.minimum(g, h)[changed], np.maximum(g, h)[changed])
+        score = np.full(len(new_g), -np.inf)
+        np.maximum.at(score, which, self.score[changed])
+        self.stale = np.append(self.stale[same], np.ones(len(score), bool))
         place = np.cumsum(same) - 1
         place[changed] = np.count_nonzero(same) + which
         self.between = place[self.between]

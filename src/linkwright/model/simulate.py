@@ -14,7 +14,7 @@ from linkwright.compare.comparer import Comparer
 from linkwright.model.mixture import Class, Fixed, Mixture, log_sum
 from linkwright.sorting import order_by
 
-DRAWS = 20_000
+DRAWS = 20_000  # or one for each record, if that is fewer
 _TEMPER = 0.4  # rare levels are drawn more often, and weighted down, because the losses are among them
 
 
@@ -29,9 +29,10 @@ class Simulated:
     luck: Floats
 
 
-def simulate(mixture: Mixture, pools: Scope, draws: int = DRAWS) -> Simulated:
+def simulate(mixture: Mixture, pools: Scope) -> Simulated:
     """Each factor of a match class must be one field's cells, given other fields. Gaps are those of real records."""
     rng, fields = np.random.default_rng(1), pools.a.shape[1]
+    draws = min(DRAWS, max(len(pools.a) + len(pools.b), 4000))
     present = np.ones((draws, fields), bool)
     for codes in (pools.a, pools.b) if not pools.within else (pools.b, pools.b[::-1]):
         if len(codes):

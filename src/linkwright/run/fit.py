@@ -66,7 +66,7 @@ class Job:
     def budget(self) -> float:
         """The pairs that searched rules may make."""
         rows = len(self.scope.a) + len(self.scope.b)
-        return min(300_000 + 40.0 * rows, 2_500_000) + 3.0 * rows
+        return min(100_000 + 25.0 * rows, 2_500_000) + 3.0 * rows
 
 
 def fit(job: Job) -> Model:
