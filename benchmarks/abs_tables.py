@@ -7,7 +7,7 @@ import click
 import polars as pl
 
 import linkwright as lw
-from linkwright.run.estimates import Estimate
+from linkwright.run.estimation.estimates import Estimate
 from linkwright.synth.census import census
 from linkwright.synth.files import Synthetic
 

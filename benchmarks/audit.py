@@ -8,9 +8,9 @@ import tasks
 
 import linkwright as lw
 from linkwright.quality.audit import BANDS, SIDES, Design, total
-from linkwright.run.audit import SIZE, random_keys
-from linkwright.run.evaluate import entities, true_pairs
 from linkwright.run.linkage import LINK
+from linkwright.run.results.evaluate import entities, true_pairs
+from linkwright.run.reviewed.audit import SIZE, random_keys
 
 
 def cases(chance: np.ndarray, linked: np.ndarray, wrong: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from linkwright.api import Run, dedupe, link, load
     from linkwright.compare.more_levels import comparison
     from linkwright.review.session import Review
-    from linkwright.run.estimate import estimate
+    from linkwright.run.estimation.estimate import estimate
     from linkwright.run.plan import plan
-    from linkwright.run.study import table_2
+    from linkwright.run.results.study import table_2
     from linkwright.spec.types import Spec
     from linkwright.text import no_values
 
@@ -39,11 +39,11 @@ __all__ = [
 _HOMES = {
     "no_values": "text",
     "Review": "review.session",
-    "estimate": "run.estimate",
+    "estimate": "run.estimation.estimate",
     "plan": "run.plan",
     "Spec": "spec.types",
 }
-_HOMES |= {"comparison": "compare.more_levels", "table_2": "run.study"}
+_HOMES |= {"comparison": "compare.more_levels", "table_2": "run.results.study"}
 
 
 def __getattr__(name: str) -> Any:

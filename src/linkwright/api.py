@@ -14,18 +14,19 @@ from linkwright.memory import budget
 from linkwright.model.saved import Model
 from linkwright.model.weights import weights
 from linkwright.records.write import write
-from linkwright.run import drift, folder, manifest
+from linkwright.run import folder
 from linkwright.run.clusters import clusters
-from linkwright.run.decision import Settings, decided, violations, with_settings
-from linkwright.run.evaluate import evaluate
-from linkwright.run.explain import Explanation, explain
-from linkwright.run.export import exported
+from linkwright.run.history import drift, manifest
 from linkwright.run.inputs import Options, SpecSource, prepare, spec_of
 from linkwright.run.job import ModelSource, model_of
 from linkwright.run.linkage import LINK, POSSIBLE, unreviewed
-from linkwright.run.log import Log
-from linkwright.run.match_update import merged
-from linkwright.run.summary import summary
+from linkwright.run.results.evaluate import evaluate
+from linkwright.run.results.explain import Explanation, explain
+from linkwright.run.results.export import exported
+from linkwright.run.results.summary import summary
+from linkwright.run.reviewed.log import Log
+from linkwright.run.stated.decision import Settings, decided, violations, with_settings
+from linkwright.run.stated.match_update import merged
 from linkwright.spark.session import on_spark
 from linkwright.spec.types import Spec
 from linkwright.work import Listener, working
@@ -85,7 +86,7 @@ class Run(Upkeep):
         stated = self.spec if spec is None else spec_of(spec)
         found = decided(unreviewed(self.linkage), with_settings(stated, reset=reset, **settings))
         if "review" in self.linkage.facts and found.kept.folder:
-            from linkwright.run.reviews import with_log
+            from linkwright.run.reviewed.reviews import with_log
 
             found = with_log(found, Log(found.kept.folder.parent))
         return Run(manifest.noted(self.linkage, found, "decide"))
@@ -100,7 +101,7 @@ class Run(Upkeep):
 
     def table_1(self, *, truth: Any = None, labels: Any = None) -> pl.DataFrame:
         """The Elections Canada paper's table 1: the records, links and errors of each pass, and of the whole run."""
-        from linkwright.run.study import table_1
+        from linkwright.run.results.study import table_1
 
         return table_1(self.linkage, truth, labels)
 
@@ -160,7 +161,7 @@ def link(
 
     `engine` is "local" or "spark", which Spark DataFrames imply. Spark gives a `SparkRun`, which has fewer methods.
     """
-    from linkwright.run.procedure import link_as_stated
+    from linkwright.run.stated.procedure import link_as_stated
 
     if id_a or id_b:
         both = options.get("id")
@@ -216,7 +217,7 @@ def load(path: str | PathLike[str]) -> Run:
     """Open a run folder, with any review decisions that its files do not yet show."""
     linkage, log = folder.load(path), Log(path)
     if not linkage.kept.purged and log.last() > linkage.facts.get("review", {}).get("last_entry", 0):
-        from linkwright.run.reviews import with_log
+        from linkwright.run.reviewed.reviews import with_log
 
         linkage = with_log(linkage, log)
     return Run(linkage)

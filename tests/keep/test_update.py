@@ -197,7 +197,7 @@ def test_a_state_is_found_by_its_date():
 KILLED = """
 import os, signal, sys
 import linkwright as lw
-from linkwright.run import trail
+from linkwright.run.history import trail
 
 run = lw.load(sys.argv[1]).update(withdraw=[sys.argv[2]])
 trail.Past.write = lambda *_: os.kill(os.getpid(), signal.SIGKILL)

@@ -12,8 +12,8 @@ from monthly import CONTENT, data, first, rows
 
 import linkwright as lw
 from linkwright.cli.main import cli
-from linkwright.run.flow import reached
-from linkwright.run.identity import carried
+from linkwright.run.history.flow import reached
+from linkwright.run.history.identity import carried
 from linkwright.text import masked
 
 

@@ -46,7 +46,7 @@ def dedupe(files: tuple[str, ...], **given: Any) -> None:
 def _run(job: Callable[..., "lw.Run"], output: str, threads: int | None, **settings: Any) -> None:
     with progress.shown() as listener, working(threads, listener):
         from linkwright.run.folder import DATA, check_target
-        from linkwright.run.trail import check_succession
+        from linkwright.run.history.trail import check_succession
 
         if settings["engine"] == "spark":
             from linkwright.spark.result import check_place

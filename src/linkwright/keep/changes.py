@@ -5,8 +5,8 @@ import polars as pl
 
 from linkwright.arrays import Flags, Ints
 from linkwright.keep.rescore import Moves
+from linkwright.run.history.trail import ID_CHANGES, LINK_CHANGES
 from linkwright.run.linkage import Linkage
-from linkwright.run.trail import ID_CHANGES, LINK_CHANGES
 
 _STATUS = pl.Series(["none", "possible", "link"])
 _CAUSES = pl.Series(["other records", "added", "corrected", "filtered out", "withdrawn"])

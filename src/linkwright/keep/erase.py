@@ -20,11 +20,11 @@ from linkwright.keep.versions import erased, table_of
 from linkwright.model.screen import screen
 from linkwright.records.table import Table
 from linkwright.run.folder import OWN
+from linkwright.run.history.manifest import noted
+from linkwright.run.history.masking import masked_facts
+from linkwright.run.history.trail import Trail
 from linkwright.run.linkage import Linkage
-from linkwright.run.log import LOG
-from linkwright.run.manifest import noted
-from linkwright.run.masking import masked_facts
-from linkwright.run.trail import Trail
+from linkwright.run.reviewed.log import LOG
 
 
 def without_records(old: Linkage, trail: Trail, withdrawn: Flags, leaving: Sequence[pl.Series]) -> Trail:

@@ -18,7 +18,7 @@ from linkwright.compare.sketches import Sketches
 from linkwright.errors import SpecError
 from linkwright.keep.probe import Reader, Value
 from linkwright.model.weights import BITS
-from linkwright.run.identity import person_ids
+from linkwright.run.history.identity import person_ids
 from linkwright.run.linkage import Linkage
 from linkwright.work import spread, working
 

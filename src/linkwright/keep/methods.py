@@ -11,10 +11,10 @@ import polars as pl
 
 from linkwright.errors import RunError, SpecError
 from linkwright.records.write import write
-from linkwright.run import flow, identity, manifest
+from linkwright.run.history import flow, identity, manifest
+from linkwright.run.history.trail import Trail
 from linkwright.run.inputs import listed
 from linkwright.run.linkage import Linkage
-from linkwright.run.trail import Trail
 from linkwright.work import Listener, working
 
 

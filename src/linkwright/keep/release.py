@@ -15,8 +15,8 @@ from linkwright.arrays import Ints
 from linkwright.errors import RunError, SpecError
 from linkwright.model.one_to_one import connected
 from linkwright.records.ids import find_column
-from linkwright.run import manifest
-from linkwright.run.identity import groups, person_ids
+from linkwright.run.history import manifest
+from linkwright.run.history.identity import groups, person_ids
 from linkwright.run.inputs import Inputs
 from linkwright.run.linkage import Linkage
 from linkwright.spec.infer import Plan

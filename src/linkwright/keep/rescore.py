@@ -243,7 +243,7 @@ def refitted(old: Linkage, kept: Kept, rules_stated: bool) -> Linkage:
     """A new fit and a full scan, from the rows that the run holds."""
     from linkwright.run.dedupe import dedupe
     from linkwright.run.link import link
-    from linkwright.run.passes import link_in_passes
+    from linkwright.run.stated.passes import link_in_passes
 
     plan = Plan(kept.spec if rules_stated else structs.replace(kept.spec, blocking=None))
     inputs = replace(outline(kept), plan=plan, tables=tuple(map(kept.whole, range(len(kept.sizes)))))

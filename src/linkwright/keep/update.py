@@ -19,16 +19,16 @@ from linkwright.keep.splice import spliced
 from linkwright.keep.versions import superseded
 from linkwright.model.one_to_one import connected
 from linkwright.records.table import Table
-from linkwright.run import flow, manifest
-from linkwright.run.decision import decided
-from linkwright.run.drift import misfits
-from linkwright.run.identity import carried, groups, person_ids, with_inherited_ids
+from linkwright.run.history import flow, manifest
+from linkwright.run.history.drift import misfits
+from linkwright.run.history.identity import carried, groups, person_ids, with_inherited_ids
+from linkwright.run.history.masking import masked_facts, names_in
+from linkwright.run.history.trail import Past, Trail
 from linkwright.run.kept import Kept
 from linkwright.run.linkage import BEFORE, Linkage, unreviewed
-from linkwright.run.log import Log
-from linkwright.run.masking import masked_facts, names_in
-from linkwright.run.summary import FEW_MATCHES
-from linkwright.run.trail import Past, Trail
+from linkwright.run.results.summary import FEW_MATCHES
+from linkwright.run.reviewed.log import Log
+from linkwright.run.stated.decision import decided
 from linkwright.text import masked
 from linkwright.work import stage
 
@@ -261,7 +261,7 @@ def _earlier(old: Linkage, leaving: Sequence[pl.Series]) -> pl.DataFrame | None:
 def _reviewed(new: Linkage, home: Any) -> Linkage:
     if home is None or not Log(home).exists():
         return new
-    from linkwright.run.reviews import with_log
+    from linkwright.run.reviewed.reviews import with_log
 
     return with_log(new, Log(home))
 

@@ -13,10 +13,10 @@ from linkwright.errors import RunError
 from linkwright.keep.rescore import outline, regrouped
 from linkwright.keep.splice import spliced
 from linkwright.records.table import Table
+from linkwright.run.history.trail import Past
 from linkwright.run.kept import Kept
 from linkwright.run.linkage import BEFORE, Linkage
 from linkwright.run.repeats import repeats
-from linkwright.run.trail import Past
 
 
 def superseded(linkage: Linkage, t: int, rows: Ints, until: int) -> pl.DataFrame:

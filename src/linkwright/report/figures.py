@@ -10,8 +10,8 @@ import polars as pl
 from linkwright.arrays import Flags, Floats, Ints
 from linkwright.model.mixture import probability
 from linkwright.model.one_to_one import connected
+from linkwright.run.history.masking import names_in
 from linkwright.run.linkage import LINK, Linkage
-from linkwright.run.masking import names_in
 from linkwright.text import masked
 
 THRESHOLDS = probability(np.linspace(-7, 9.5, 166))

@@ -10,9 +10,9 @@ from linkwright.model.weights import weights
 from linkwright.report import charts, figures
 from linkwright.report.drawing import BLUE, GREY, INK, ORANGE, chart, panels
 from linkwright.report.page import shown_levels, templates, threshold_lines
-from linkwright.run.explain import Explanation
 from linkwright.run.linkage import Linkage
-from linkwright.run.summary import summary
+from linkwright.run.results.explain import Explanation
+from linkwright.run.results.summary import summary
 
 
 def _fragment(name: str, *values: Any) -> str:

@@ -18,10 +18,10 @@ from linkwright.model.weights import BITS, weights
 from linkwright.records.write import replacing
 from linkwright.report import charts, figures
 from linkwright.report.subgroups import FEWEST, subgroups
-from linkwright.run.audit import Audit
-from linkwright.run.evaluate import entities, evaluate, true_pairs
 from linkwright.run.linkage import LINK, Linkage, unreviewed
-from linkwright.run.summary import summary
+from linkwright.run.results.evaluate import entities, evaluate, true_pairs
+from linkwright.run.results.summary import summary
+from linkwright.run.reviewed.audit import Audit
 
 
 @cache

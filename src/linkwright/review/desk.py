@@ -15,11 +15,11 @@ from linkwright.errors import InputError, LinkwrightError, RunError, SpecError
 from linkwright.review.queues import Batch, Queues, keys_of, pair_of
 from linkwright.review.view import view
 from linkwright.run import folder
-from linkwright.run.audit import SIZE, Audit
-from linkwright.run.ledger import AUDIT, DISPUTES, GROUPS, POSSIBLE_QUEUE, QUEUES, Ledger, Pair
 from linkwright.run.linkage import Linkage, unreviewed
-from linkwright.run.log import MATCH, NON_MATCH, UNDO, UNSURE, Entry, Log
-from linkwright.run.reviews import reviewed
+from linkwright.run.reviewed.audit import SIZE, Audit
+from linkwright.run.reviewed.ledger import AUDIT, DISPUTES, GROUPS, POSSIBLE_QUEUE, QUEUES, Ledger, Pair
+from linkwright.run.reviewed.log import MATCH, NON_MATCH, UNDO, UNSURE, Entry, Log
+from linkwright.run.reviewed.reviews import reviewed
 
 LEASE = 600  # seconds for which a pair on one reviewer's screen is kept from the others
 

@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from linkwright.review.desk import Desk, Opinion
-from linkwright.run.ledger import AUDIT, DISPUTES, GROUPS, POSSIBLE_QUEUE, Pair
-from linkwright.run.summary import summary
+from linkwright.run.results.summary import summary
+from linkwright.run.reviewed.ledger import AUDIT, DISPUTES, GROUPS, POSSIBLE_QUEUE, Pair
 
 
 class Request(Struct, forbid_unknown_fields=True):

@@ -14,13 +14,13 @@ from linkwright.decide.three_way import SHARING
 from linkwright.errors import SpecError
 from linkwright.quality.audit import smallest
 from linkwright.review.groups import SAMPLE, grouped
-from linkwright.run.audit import Audit, random_keys
-from linkwright.run.conditions import pair_keys
-from linkwright.run.corrections import CONFLICT, RIVAL_REJECTED
-from linkwright.run.ledger import AUDIT, DISPUTED, GROUPS, POSSIBLE_QUEUE, QUEUES, Ledger, Pair
 from linkwright.run.linkage import LINK, POSSIBLE, Linkage
-from linkwright.run.log import MATCH, NON_MATCH, UNSURE
-from linkwright.run.nodes import Nodes
+from linkwright.run.reviewed.audit import Audit, random_keys
+from linkwright.run.reviewed.corrections import CONFLICT, RIVAL_REJECTED
+from linkwright.run.reviewed.ledger import AUDIT, DISPUTED, GROUPS, POSSIBLE_QUEUE, QUEUES, Ledger, Pair
+from linkwright.run.reviewed.log import MATCH, NON_MATCH, UNSURE
+from linkwright.run.stated.conditions import pair_keys
+from linkwright.run.stated.nodes import Nodes
 from linkwright.spec.procedure import Decision
 
 DOUBT = 0.05  # with no possible links, a pair is offered if the model's decision has this chance of being wrong

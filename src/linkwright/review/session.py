@@ -11,9 +11,9 @@ from linkwright.api import Run
 from linkwright.errors import SpecError
 from linkwright.review.desk import Desk, Opinion
 from linkwright.review.queues import pair_of
-from linkwright.run.explain import rows_of
-from linkwright.run.ledger import DISPUTES, POSSIBLE_QUEUE, Pair
-from linkwright.run.log import MATCH, NON_MATCH
+from linkwright.run.results.explain import rows_of
+from linkwright.run.reviewed.ledger import DISPUTES, POSSIBLE_QUEUE, Pair
+from linkwright.run.reviewed.log import MATCH, NON_MATCH
 
 
 class Review:
@@ -156,7 +156,7 @@ class Review:
 
     def refit(self) -> Run:
         """Fit the model again with the verdicts as labels, score every pair afresh, and save the run."""
-        from linkwright.run.refit import refitted
+        from linkwright.run.reviewed.refit import refitted
 
         self.desk.ledger.refresh()
         run, path = Run(refitted(self.desk.ledger, self.reviewer)), self.desk.log.path.parent

@@ -10,9 +10,9 @@ import polars as pl
 
 from linkwright.arrays import Ints
 from linkwright.records.ids import header_key
-from linkwright.run.explain import explain_rows
-from linkwright.run.ledger import Pair
 from linkwright.run.linkage import Linkage
+from linkwright.run.results.explain import explain_rows
+from linkwright.run.reviewed.ledger import Pair
 from linkwright.spec.values import DATES
 
 RIVALS = 4

@@ -16,8 +16,8 @@ from linkwright.records.read import read
 from linkwright.records.write import SHEET_ROWS, replacing, write
 from linkwright.review.desk import Desk, Opinion
 from linkwright.review.view import differs, lined_up, shown
-from linkwright.run.ledger import AUDIT, Pair
-from linkwright.run.log import MATCH, NON_MATCH, UNSURE
+from linkwright.run.reviewed.ledger import AUDIT, Pair
+from linkwright.run.reviewed.log import MATCH, NON_MATCH, UNSURE
 
 _WORDS = {
     **dict.fromkeys(("match", "m", "yes", "y", "1", "true"), MATCH),

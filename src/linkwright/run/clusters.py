@@ -14,7 +14,7 @@ from linkwright.decide.cluster import Constraints, cluster
 from linkwright.errors import RunError, SpecError
 from linkwright.model.groups import Evidence
 from linkwright.model.weights import BITS
-from linkwright.run.identity import first_places, inherited
+from linkwright.run.history.identity import first_places, inherited
 from linkwright.run.linkage import LINK, NON_LINK, Linkage
 from linkwright.spec.types import Clustering, Spec
 from linkwright.work import stage

@@ -20,7 +20,7 @@ from linkwright.run.job import as_run, encoded, further, scanned, settled
 from linkwright.run.kept import Kept
 from linkwright.run.linkage import Linkage, pairs_frame
 from linkwright.run.repeats import repeats
-from linkwright.run.summary import facts
+from linkwright.run.results.summary import facts
 from linkwright.spec.types import Clustering, Spec
 
 _COPIES_COMPARED = 3  # of one row. The rest would add pairs by the square, and no evidence

@@ -22,7 +22,7 @@ from linkwright.model.priors import prior
 from linkwright.model.saved import Compared, Model
 from linkwright.model.screen import screen
 from linkwright.model.simulate import Agreement, Examples, simulate
-from linkwright.run.labels import Labels
+from linkwright.run.estimation.labels import Labels
 from linkwright.spec.types import Field
 from linkwright.work import stage
 

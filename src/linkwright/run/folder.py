@@ -18,15 +18,15 @@ from linkwright.errors import RunError
 from linkwright.model import saved
 from linkwright.records.write import write
 from linkwright.run.clusters import clusters
-from linkwright.run.decision import violations
-from linkwright.run.identity import people_table
+from linkwright.run.history.identity import people_table
+from linkwright.run.history.manifest import manifest
+from linkwright.run.history.trail import Trail, check_succession, share
 from linkwright.run.kept import STAMP, Kept, read_frame
 from linkwright.run.linkage import LINK, POSSIBLE, Linkage
-from linkwright.run.log import Log
-from linkwright.run.manifest import manifest
-from linkwright.run.match_update import merged
-from linkwright.run.summary import summary
-from linkwright.run.trail import Trail, check_succession, share
+from linkwright.run.results.summary import summary
+from linkwright.run.reviewed.log import Log
+from linkwright.run.stated.decision import violations
+from linkwright.run.stated.match_update import merged
 from linkwright.spec import toml
 from linkwright.work import spread, stage
 
@@ -64,7 +64,7 @@ def save(linkage: Linkage, path: str | os.PathLike[str]) -> Linkage:
             trail.erase_from(Log(draft))
             brought = Log(draft)
         if brought.exists() and not linkage.kept.purged:
-            from linkwright.run.reviews import with_log
+            from linkwright.run.reviewed.reviews import with_log
 
             linkage = with_log(linkage, brought)
             if brought is not log and not Log(draft).exists():

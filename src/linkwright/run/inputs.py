@@ -15,7 +15,7 @@ from linkwright.records.ids import ids
 from linkwright.records.read import read
 from linkwright.records.table import Table
 from linkwright.run import uses
-from linkwright.run.labels import Labels
+from linkwright.run.estimation.labels import Labels
 from linkwright.spec import toml
 from linkwright.spec.check import suggestion
 from linkwright.spec.infer import Plan, complete

@@ -70,11 +70,11 @@ def settled(job: Job, model: Model | None, inputs: Inputs | None = None) -> Mode
     if inputs and job.rules and not inputs.spec.model:
         check_rules(job.scope, job.rules, job.comparer)
     if model and model.method:
-        from linkwright.run.by_method import refit_by_method
+        from linkwright.run.estimation.by_method import refit_by_method
 
         return refit_by_method(job, model)
     if not model and inputs and inputs.spec.model:
-        from linkwright.run.by_method import fit_by_method
+        from linkwright.run.estimation.by_method import fit_by_method
 
         return fit_by_method(
             replace(job, known=inputs.known), inputs.spec.model, inputs.ids, filtered=any(inputs.filtered)

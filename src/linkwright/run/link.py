@@ -21,7 +21,7 @@ from linkwright.run.job import as_run, encoded, further, scanned, settled
 from linkwright.run.kept import Kept
 from linkwright.run.linkage import Linkage, pairs_frame
 from linkwright.run.repeats import COMMON, Repeats, repeats
-from linkwright.run.summary import facts
+from linkwright.run.results.summary import facts
 from linkwright.spec.types import File
 from linkwright.work import spread, stage
 

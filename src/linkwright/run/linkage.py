@@ -12,8 +12,8 @@ from linkwright.block.scan import Edges
 from linkwright.model.mixture import Mixture
 from linkwright.model.saved import Model
 from linkwright.model.weights import BITS
+from linkwright.run.history.trail import Trail
 from linkwright.run.kept import Kept
-from linkwright.run.trail import Trail
 from linkwright.sorting import order_by
 from linkwright.spec.types import Spec
 

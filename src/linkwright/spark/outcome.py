@@ -12,11 +12,11 @@ from linkwright.block.scan import Edges
 from linkwright.compare.encode import Records
 from linkwright.model.saved import Model
 from linkwright.run.clusters import clusters
-from linkwright.run.drift import misfits
+from linkwright.run.history.drift import misfits
 from linkwright.run.inputs import Inputs
 from linkwright.run.kept import Kept
 from linkwright.run.linkage import LINK, Linkage, pairs_frame
-from linkwright.run.summary import facts, on_size, summary
+from linkwright.run.results.summary import facts, on_size, summary
 from linkwright.spark.cluster import Parts, each
 from linkwright.spark.fitting import SparkJob
 from linkwright.spec.types import Spec

@@ -14,9 +14,9 @@ from linkwright.errors import RunError
 from linkwright.model.weights import weights
 from linkwright.records.write import csv_bytes
 from linkwright.run import folder
+from linkwright.run.history.trail import check_succession
 from linkwright.run.kept import STAMP
-from linkwright.run.log import Log
-from linkwright.run.trail import check_succession
+from linkwright.run.reviewed.log import Log
 from linkwright.spark.cluster import each
 from linkwright.spark.outcome import Outcome
 from linkwright.spark.reading import is_uri

@@ -9,8 +9,8 @@ from linkwright.arrays import Floats, Ints
 from linkwright.block.sample import content_hashes
 from linkwright.decide.assign import Graph
 from linkwright.model.groups import Members
-from linkwright.run.conditions import pair_keys
 from linkwright.run.linkage import Linkage
+from linkwright.run.stated.conditions import pair_keys
 
 _LOW = np.uint64(0xFFFFFFFF)
 

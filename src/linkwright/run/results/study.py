@@ -14,12 +14,12 @@ from linkwright.quality.tables import Step, Verdicts, Weighting
 from linkwright.records.ids import find_column, header_key
 from linkwright.records.read import read
 from linkwright.run import folder
-from linkwright.run.conditions import pair_keys
-from linkwright.run.evaluate import entities, evaluate
-from linkwright.run.labels import read_labels
+from linkwright.run.estimation.labels import read_labels
 from linkwright.run.linkage import LINK, POSSIBLE, Linkage, unreviewed
-from linkwright.run.nodes import Nodes, largest
-from linkwright.run.summary import summary
+from linkwright.run.results.evaluate import entities, evaluate
+from linkwright.run.results.summary import summary
+from linkwright.run.stated.conditions import pair_keys
+from linkwright.run.stated.nodes import Nodes, largest
 
 
 def table_1(linkage: Linkage, truth: Any = None, labels: Any = None) -> pl.DataFrame:

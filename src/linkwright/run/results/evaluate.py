@@ -12,9 +12,9 @@ from linkwright.model.one_to_one import connected
 from linkwright.quality.evaluate import cluster_errors, link_errors
 from linkwright.records.ids import header_key
 from linkwright.records.read import read
-from linkwright.run.conditions import in_passes
 from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
-from linkwright.run.summary import summary
+from linkwright.run.results.summary import summary
+from linkwright.run.stated.conditions import in_passes
 
 _MOST_PAIRS = 20_000_000
 

@@ -16,9 +16,9 @@ from linkwright.model.classic.table import Spread, Table, tables
 from linkwright.model.mixture import Class, Fixed, Mixture
 from linkwright.model.one_to_one import log_scarcity
 from linkwright.model.saved import Model
+from linkwright.run.estimation.labels import read_labels
+from linkwright.run.estimation.methods import fit_method
 from linkwright.run.fit import FLOOR, Job, compared, fit
-from linkwright.run.labels import read_labels
-from linkwright.run.methods import fit_method
 from linkwright.spec.method import Method
 from linkwright.work import stage
 

@@ -18,14 +18,14 @@ from linkwright.errors import ModelError, SpecError
 from linkwright.model.mixture import probability
 from linkwright.model.saved import Model
 from linkwright.model.weights import BITS
-from linkwright.run.conditions import broken, cells_of, holds, places
 from linkwright.run.fit import FLOOR
 from linkwright.run.inputs import Inputs
-from linkwright.run.items import Fields
 from linkwright.run.link import link
 from linkwright.run.linkage import LINK, NO_RULE, NON_LINK, POSSIBLE, Linkage, pairs_frame
-from linkwright.run.nodes import Nodes, largest
-from linkwright.run.weigher import Weigher
+from linkwright.run.stated.conditions import broken, cells_of, holds, places
+from linkwright.run.stated.items import Fields
+from linkwright.run.stated.nodes import Nodes, largest
+from linkwright.run.stated.weigher import Weigher
 from linkwright.spec.procedure import Pass, pass_names
 from linkwright.work import stage
 

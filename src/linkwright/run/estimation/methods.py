@@ -19,7 +19,7 @@ from linkwright.model.classic.direct import Known
 from linkwright.model.classic.estimators import Outcome, Problem
 from linkwright.model.classic.rivals import Contest
 from linkwright.model.classic.start import Shape, frequency_priors
-from linkwright.run.labels import Labels, read_earlier
+from linkwright.run.estimation.labels import Labels, read_earlier
 from linkwright.spec.method import Method
 from linkwright.work import stage
 

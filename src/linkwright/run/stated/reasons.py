@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from linkwright.block.scan import rule_text
-from linkwright.run.conditions import in_passes
 from linkwright.run.linkage import Linkage
+from linkwright.run.stated.conditions import in_passes
 from linkwright.spec.procedure import pass_names
 
 _ACTS = ("was stopped from linking it", "made it a possible link", "linked it")

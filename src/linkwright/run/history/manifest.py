@@ -18,10 +18,10 @@ import polars as pl
 
 from linkwright import __version__
 from linkwright.records.table import Table
-from linkwright.run.flow import flow, reached
+from linkwright.run.history.flow import flow, reached
+from linkwright.run.history.trail import Trail
 from linkwright.run.inputs import Inputs
 from linkwright.run.linkage import Linkage
-from linkwright.run.trail import Trail
 from linkwright.spec import toml
 
 _LIBRARIES = ("polars", "numpy", "numba", "rapidfuzz")

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from linkwright.errors import ModelError
-from linkwright.run.decision import decided
 from linkwright.run.dedupe import dedupe
-from linkwright.run.identity import with_inherited_ids
+from linkwright.run.estimation.labels import Labels
+from linkwright.run.history.identity import with_inherited_ids
+from linkwright.run.history.manifest import noted
 from linkwright.run.inputs import Inputs
-from linkwright.run.labels import Labels
-from linkwright.run.ledger import Ledger
 from linkwright.run.link import link
 from linkwright.run.linkage import Linkage
-from linkwright.run.log import MATCH, NON_MATCH
-from linkwright.run.manifest import noted
+from linkwright.run.reviewed.ledger import Ledger
+from linkwright.run.reviewed.log import MATCH, NON_MATCH
+from linkwright.run.stated.decision import decided
 from linkwright.spec.infer import Plan
 
 

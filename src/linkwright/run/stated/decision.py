@@ -20,9 +20,9 @@ from linkwright.decide.three_way import EVEN, SHARING, Candidates, chances, deci
 from linkwright.errors import SpecError
 from linkwright.model.one_to_one import connected
 from linkwright.model.weights import BITS
-from linkwright.run.conditions import broken, flagged
 from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage, unreviewed
-from linkwright.run.nodes import Nodes, largest
+from linkwright.run.stated.conditions import broken, flagged
+from linkwright.run.stated.nodes import Nodes, largest
 from linkwright.spec.procedure import Assignment, Decision, check_procedure
 from linkwright.spec.types import Spec
 
@@ -73,7 +73,7 @@ def decided(linkage: Linkage, spec: Spec | None = None) -> Linkage:
         pairs = pairs.with_columns(probability="_probability")
     linkage = replace(linkage, pairs=pairs.drop("_probability", "_broken", strict=False))
     if linkage.task == "dedupe":
-        from linkwright.run.decision_dedupe import decided_clusters
+        from linkwright.run.stated.decision_dedupe import decided_clusters
 
         linkage, warnings = decided_clusters(linkage)
     else:

@@ -10,8 +10,8 @@ from linkwright.model.classic.coding import AGREE, Coding, blocking_fields, shar
 from linkwright.model.classic.rivals import Contest
 from linkwright.model.classic.table import FLOOR, Spread, m_and_u, table_of
 from linkwright.quality.sensitivity import Evidence, Scenario, sensitivity
-from linkwright.run.estimates import ClassEstimate, Dependence, Estimate, FieldEstimate, Level, Start
-from linkwright.run.methods import Fitted
+from linkwright.run.estimation.estimates import ClassEstimate, Dependence, Estimate, FieldEstimate, Level, Start
+from linkwright.run.estimation.methods import Fitted
 
 MAX_PARAMETERS = 1_000  # for standard errors
 

@@ -15,11 +15,11 @@ from linkwright.compare.comparer import Comparer
 from linkwright.compare.defaults import with_levels
 from linkwright.compare.encode import encode
 from linkwright.errors import LinkwrightError, SpecError
-from linkwright.run.described import described, scenarios
-from linkwright.run.estimates import Estimate
+from linkwright.run.estimation.described import described, scenarios
+from linkwright.run.estimation.estimates import Estimate
+from linkwright.run.estimation.labels import read_labels
+from linkwright.run.estimation.methods import fit_method
 from linkwright.run.inputs import Inputs, Options, prepare, spec_of
-from linkwright.run.labels import read_labels
-from linkwright.run.methods import fit_method
 from linkwright.spec import toml
 from linkwright.spec.check import suggestion
 from linkwright.spec.infer import complete

@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from linkwright.model.saved import Model
-from linkwright.run.decision import Settings, decided, with_settings
 from linkwright.run.inputs import Inputs
 from linkwright.run.link import link
 from linkwright.run.linkage import Linkage
-from linkwright.run.match_update import without_linked
+from linkwright.run.stated.decision import Settings, decided, with_settings
+from linkwright.run.stated.match_update import without_linked
 
 
 def link_as_stated(inputs: Inputs, saved: Model | None, linked: Any = None, **settings: Unpack[Settings]) -> Linkage:
@@ -18,7 +18,7 @@ def link_as_stated(inputs: Inputs, saved: Model | None, linked: Any = None, **se
     if linked is not None:
         inputs, earlier = without_linked(inputs, linked)
     if inputs.spec.passes:
-        from linkwright.run.passes import link_in_passes
+        from linkwright.run.stated.passes import link_in_passes
 
         return decided(replace(link_in_passes(inputs, saved), earlier=earlier))
     return decided(replace(link(inputs, saved), earlier=earlier))

@@ -11,13 +11,13 @@ import polars as pl
 from linkwright.arrays import Flags, Floats, Ints
 from linkwright.decide.assign import Graph
 from linkwright.decide.three_way import SHARING, chances
-from linkwright.run import conditions
 from linkwright.run.clusters import recluster, sources
-from linkwright.run.decision_dedupe import decided_clusters
-from linkwright.run.ledger import DISPUTED, Pair
 from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
-from linkwright.run.log import MATCH, NON_MATCH, UNSURE
-from linkwright.run.nodes import Nodes, largest
+from linkwright.run.reviewed.ledger import DISPUTED, Pair
+from linkwright.run.reviewed.log import MATCH, NON_MATCH, UNSURE
+from linkwright.run.stated import conditions
+from linkwright.run.stated.decision_dedupe import decided_clusters
+from linkwright.run.stated.nodes import Nodes, largest
 from linkwright.spec.procedure import Decision
 
 GROUP, CONFLICT, RIVAL_CONFIRMED, RIVAL_REJECTED = "group", "conflict", "rival confirmed", "rival rejected"

@@ -9,11 +9,11 @@ import polars as pl
 
 from linkwright.model.weights import BITS
 from linkwright.quality.audit import Interval, total
-from linkwright.run.audit import Audit, rounded
-from linkwright.run.corrections import CONFLICT, GROUP, Grouped, corrected_clusters, corrected_links, places
-from linkwright.run.ledger import DISPUTED, Ledger, Pair
 from linkwright.run.linkage import BEFORE, LINK, NO_RULE, NON_LINK, Linkage, unreviewed
-from linkwright.run.log import MATCH, NON_MATCH, UNSURE, Log
+from linkwright.run.reviewed.audit import Audit, rounded
+from linkwright.run.reviewed.corrections import CONFLICT, GROUP, Grouped, corrected_clusters, corrected_links, places
+from linkwright.run.reviewed.ledger import DISPUTED, Ledger, Pair
+from linkwright.run.reviewed.log import MATCH, NON_MATCH, UNSURE, Log
 
 
 def with_log(linkage: Linkage, log: Log) -> Linkage:

@@ -15,7 +15,7 @@ from linkwright.errors import RunError
 from linkwright.model import saved
 from linkwright.model.saved import Model
 from linkwright.run.kept import read_frame
-from linkwright.run.log import Log
+from linkwright.run.reviewed.log import Log
 from linkwright.spec import toml
 from linkwright.spec.types import Spec
 

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from linkwright.run.fingerprints import fingerprints, locate
 from linkwright.run.linkage import Linkage
-from linkwright.run.log import MATCH, NON_MATCH, UNDO, UNSURE, Entry, Log
+from linkwright.run.reviewed.fingerprints import fingerprints, locate
+from linkwright.run.reviewed.log import MATCH, NON_MATCH, UNDO, UNSURE, Entry, Log
 
 Pair = tuple[int, int]  # a and b, as in Linkage.pairs
 POSSIBLE_QUEUE, AUDIT, GROUPS, DISPUTES = QUEUES = ("possible", "audit", "groups", "disputes")

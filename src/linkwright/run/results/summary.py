@@ -11,9 +11,9 @@ from linkwright.block.scan import rule_text
 from linkwright.compare.encode import Records
 from linkwright.model.saved import Model
 from linkwright.model.weights import weights
+from linkwright.run.history.masking import masked_facts
 from linkwright.run.inputs import Inputs
 from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
-from linkwright.run.masking import masked_facts
 from linkwright.text import hiding
 
 FEW_MATCHES = 30

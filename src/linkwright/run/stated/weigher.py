@@ -17,9 +17,9 @@ from linkwright.model.classic.table import FLOOR, Table, m_and_u
 from linkwright.model.interpolation import interpolated
 from linkwright.model.mixture import Mixture
 from linkwright.model.one_to_one import log_scarcity
-from linkwright.run.items import Fields, agreement_share, frequencies, screening
-from linkwright.run.labels import read_labels
-from linkwright.run.methods import Fitted, fit_method
+from linkwright.run.estimation.labels import read_labels
+from linkwright.run.estimation.methods import Fitted, fit_method
+from linkwright.run.stated.items import Fields, agreement_share, frequencies, screening
 from linkwright.spec.method import Method, Setting
 from linkwright.spec.procedure import Item, Pass
 from linkwright.work import spread

@@ -16,7 +16,7 @@ from linkwright.model.mixture import probability
 from linkwright.model.thin import thin
 from linkwright.model.weights import BITS, terms
 from linkwright.run.linkage import BEFORE, NO_RULE, Linkage
-from linkwright.run.reasons import blocks, reasons
+from linkwright.run.stated.reasons import blocks, reasons
 
 DECISIONS = ("not linked", "possible link", "linked")
 _CLASSES = {

@@ -13,9 +13,9 @@ import polars as pl
 from linkwright.arrays import Floats, Ints
 from linkwright.compare.cells import mixed
 from linkwright.quality.audit import BANDS, SIDES, Design, Interval, band, total
-from linkwright.run.ledger import AUDIT, Ledger, Pair
 from linkwright.run.linkage import LINK, Linkage
-from linkwright.run.log import MATCH, NON_MATCH
+from linkwright.run.reviewed.ledger import AUDIT, Ledger, Pair
+from linkwright.run.reviewed.log import MATCH, NON_MATCH
 
 SIZE = 400
 

@@ -14,8 +14,8 @@ from linkwright.decide.three_way import Candidates, decide
 from linkwright.errors import SpecError
 from linkwright.model.weights import BITS
 from linkwright.run.clusters import recluster
-from linkwright.run.conditions import broken, flagged, places
 from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
+from linkwright.run.stated.conditions import broken, flagged, places
 from linkwright.spec.procedure import Decision
 
 _STRICTER = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.5, 8.0, 11.0, 15.0, 25.0)  # natural log odds, to meet a bound

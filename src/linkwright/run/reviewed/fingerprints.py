@@ -12,7 +12,7 @@ import polars as pl
 from linkwright.arrays import Ints
 from linkwright.records.ids import header_key
 from linkwright.run.kept import Kept
-from linkwright.run.log import Record
+from linkwright.run.reviewed.log import Record
 
 
 def fingerprints(kept: Kept, key: bytes, t: int, rows: Sequence[int]) -> list[Record]:

@@ -1,0 +1,1 @@
+"""The log of review decisions, and what they do to a run."""
