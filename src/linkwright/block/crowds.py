@@ -15,6 +15,7 @@ from linkwright.arrays import Flags, Ints
 from linkwright.block.copies import LASTING
 from linkwright.block.sample import content_hashes
 from linkwright.compare.encode import Records
+from linkwright.sorting import distinct_pairs, order_by
 from linkwright.spec.types import Field
 
 _FEWEST_ROWS, _FEWEST_FIELDS = 20, 3
@@ -81,10 +82,10 @@ def centres_of(records: Records, codes: Ints, share: float = 1.0) -> Iterator[In
 def _commonest(group: Ints, codes: Ints, groups: int) -> tuple[Ints, Ints, Ints]:
     """For each group: its commonest code, the rows that hold it, and the rows that hold any."""
     group, codes = group[codes >= 0], codes[codes >= 0]
-    keys, counts = np.unique(group.astype(np.int64) << 32 | codes, return_counts=True)
-    order = np.argsort(counts, kind="stable")
-    usual, held = np.zeros((2, groups), np.int64)
-    usual[keys[order] >> 32], held[keys[order] >> 32] = keys[order] & 0xFFFFFFFF, counts[order]
+    owner, code, which = distinct_pairs(group, codes)
+    counts = np.bincount(which)
+    order, (usual, held) = order_by(counts), np.zeros((2, groups), np.int64)
+    usual[owner[order]], held[owner[order]] = code[order], counts[order]
     return usual, held, np.bincount(group, minlength=groups)
 
 

@@ -18,6 +18,7 @@ from linkwright.work import spread, stage, thread_count
 
 MAX_RULE_PAIRS = 2_000_000_000
 _BYTES_TO_DECIDE = 200  # for each edge, at the peak of the steps after the scan
+_ROWS_JOINED = 10_000_000  # at once, over all rules; more rules at a time keep the threads busier
 _ALL = np.full(1, 255, np.uint8)
 
 
@@ -120,10 +121,11 @@ class Blocked:
 
     def parts(self, name: str | None = None) -> Iterator[list[Join]]:
         """Every rule's pairs, in batches that can run side by side. A rule's size is known before any pair is made."""
-        for start in range(0, len(self.rules), thread_count()):
+        step = max(thread_count(), _ROWS_JOINED // max(len(self.a) + len(self.b), 1))
+        for start in range(0, len(self.rules), step):
             if name:
                 stage(name, start / len(self.rules))
-            joins = spread(self.join, range(start, min(start + thread_count(), len(self.rules))))
+            joins = spread(self.join, range(start, min(start + step, len(self.rules))))
             for join in joins:
                 _check_size(self.rules[join.rule], join.pairs)
             parts, size = [part for join in joins for part in join.split()], 16 * thread_count()

@@ -11,6 +11,7 @@ from linkwright.arrays import Ints
 from linkwright.errors import SpecError
 from linkwright.records import addresses, clean, compound, dates, names
 from linkwright.records.derive import DATE_PARTS, derive
+from linkwright.records.encode import Encoder
 from linkwright.records.numbers import numbers
 from linkwright.records.table import Column, Table
 from linkwright.spec.reference import corrected
@@ -58,14 +59,15 @@ def field_values(field: Field, tables: Sequence[Table]) -> Values:
     if field.kind == "sex":
         columns = _without_unknown_codes(field, columns, tables, notes)
     found = standardised(field, pl.concat([column.values for column in columns]), notes)
-    places = (found.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
-    holders = np.empty(places.max(initial=-1) + 2, np.int64)
-    holders[places] = np.arange(len(places))
-    values = found.gather(holders[:-1]).rechunk().rename(field.name)
+    encoder = Encoder()  # sorting text is slow, so each value is sorted once
+    numbers_of, order = encoder.encode(found), encoder.values().arg_sort().to_numpy()
+    ranks = np.full(len(order) + 1, -1, np.int32)
+    ranks[order] = np.arange(len(order))
+    places, values = ranks[numbers_of], encoder.values().gather(order).rename(field.name)
     ends = np.cumsum([len(column.values) for column in columns])
     # The appended -1 is what a missing row's code of -1 picks.
     codes = tuple(
-        np.append(part, np.int32(-1))[column.codes]
+        np.append(part, np.int32(-1)).take(column.codes)
         for part, column in zip(np.split(places, ends[:-1]), columns, strict=True)
     )
     return Values(values, codes, tuple(notes))

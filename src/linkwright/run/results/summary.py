@@ -116,14 +116,13 @@ def _of_clusters(linkage: Linkage, false: float, missed: float, unseen: float) -
 def _of_people(linkage: Linkage, unseen: float) -> dict[str, Any]:
     """The same estimates for pairs of people, in files that repeat them."""
     assert linkage.people is not None
-    pairs, person = linkage.pairs, linkage.people["person"].to_numpy().astype(np.int64)
-    sizes, a, b = (
-        np.bincount(person),
-        person[pairs["a"].to_numpy()],
-        person[linkage.kept.sizes[0] :][pairs["b"].to_numpy()],
-    )
-    several, pairs = (sizes[a] > 1) | (sizes[b] > 1), pairs.select("status", "probability", key=a << 32 | b)
-    people = pl.concat([pairs.filter(~several), pairs.filter(several).group_by("key").max().select(pairs.columns)])
+    pairs, person = linkage.pairs, linkage.people["person"].to_numpy()
+    repeated, further = np.zeros(len(person), bool), np.flatnonzero(person != np.arange(len(person), dtype=np.int32))
+    repeated[further] = repeated[person[further]] = True
+    a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy() + linkage.kept.sizes[0]
+    several, rows = repeated[a] | repeated[b], pairs.select("status", "probability")
+    grouped = rows.filter(several).with_columns(a=person[a[several]], b=person[b[several]]).group_by("a", "b").max()
+    people = pl.concat([rows.filter(~several), grouped.select(rows.columns)])
     linked, chance = (people["status"] == LINK).to_numpy(), people["probability"].to_numpy()
     for_each_row = chance.sum() / max(pairs["probability"].sum(), 1e-9)
     return {
