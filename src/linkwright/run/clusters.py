@@ -21,6 +21,7 @@ from linkwright.work import stage
 
 DOUBT = 0.1
 _MOST_SOURCES = 63
+_ID_BITS = np.uint64(0xFFFFF)
 
 
 def clusters(linkage: Linkage) -> pl.DataFrame:
@@ -66,9 +67,9 @@ def recluster(
     constraints = Constraints(together, none if apart is None else apart, sources(linkage.spec, linkage.kept.sizes))
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
     # Identical rows are told apart by their ids, so that the order of the rows never decides.
-    order = content_hashes(codes) >> np.uint64(20) << np.uint64(20) | linkage.ids("a").hash().to_numpy() >> np.uint64(
-        44
-    )
+    order = content_hashes(codes)
+    order &= ~_ID_BITS
+    order |= linkage.ids("a").hash().to_numpy() >> np.uint64(44)
     cut = float(np.log(setting.threshold / (1 - setting.threshold))) if log_odds is None else log_odds
     own = pairs["weight"].to_numpy() / BITS + model.mixture.prior_log_odds
     found = cluster(a, b, own, order, evidence, constraints, cut)

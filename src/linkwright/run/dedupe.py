@@ -39,23 +39,27 @@ def dedupe(inputs: Inputs, saved: Model | None = None) -> Linkage:
     model = settled(job, saved, inputs)
     edges, compared = scanned(job, model)
     whole = Job(records, comparer, Scope(codes, codes, True), False)
-    parts = [edges._replace(a=rows[edges.a], b=rows[edges.b]), further(whole, model, first[spare], copy[spare])]
-    edges = Edges.joined(parts, len(model.fields))
+    edges = edges._replace(a=rows[edges.a], b=rows[edges.b])
+    edges = Edges.joined([edges, further(whole, model, first[spare], copy[spare])], len(model.fields))
+    pairs = pairs_frame(edges, model.mixture, np.zeros(len(edges.a)))
+    reached = np.ones(len(codes), bool) if job.reached else None
+    if reached is not None:
+        reached[rows] = job.reached[0] | job.reached[1]
+    del edges, job, some  # clustering is the peak of memory
 
     for start, stated in zip(np.cumsum([0, *map(len, records.codes)]), known.stated, strict=False):
         if stated is not None:
             copy, first = np.append(copy, start + np.arange(len(stated))), np.append(first, start + stated)
-    spec, reached = as_run(inputs.spec, records, model), np.ones(len(codes), bool)
-    reached[rows] = np.logical_or(*job.reached) if job.reached else True
+    spec = as_run(inputs.spec, records, model)
     unclustered = Linkage(
         "dedupe",
         spec,
         model,
-        pairs_frame(edges, model.mixture, np.zeros(len(edges.a))),
+        pairs,
         Kept.of(spec, inputs.tables, inputs.ids, records),
         facts(inputs, records, model, compared),
         pl.DataFrame({"tied": connected(copy, first, len(codes))}),
-        reached=reached if job.reached else None,
+        reached=reached,
     )
     return recluster(unclustered, comparer=comparer)
 

@@ -10,11 +10,13 @@ from linkwright.block.keys import Blocker
 from linkwright.errors import InputError
 from linkwright.model.one_to_one import connected
 from linkwright.quality.evaluate import cluster_errors, link_errors
+from linkwright.records.encode import Encoder
 from linkwright.records.ids import header_key
 from linkwright.records.read import read
 from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
 from linkwright.run.results.summary import summary
 from linkwright.run.stated.conditions import in_passes
+from linkwright.sorting import equal_hashes
 
 _MOST_PAIRS = 20_000_000
 
@@ -56,8 +58,8 @@ def entities(linkage: Linkage, truth: Any) -> Ints:
             raise InputError(f"{table.name} needs the columns id and entity, or id_a and id_b.")
         entity = "entity" if "entity" in names else names[1]
         id_ = next(name for name in names if name != entity)
-        frame = frame.with_columns(pl.col(entity).rank("dense").cast(pl.Int64).fill_null(-1))
-        if "source" not in frame.columns and len(ids) > 1 and frame[id_].hash().n_unique() < frame.height:
+        frame = frame.with_columns(pl.Series(entity, Encoder().encode(frame[entity]), pl.Int64))
+        if "source" not in frame.columns and len(ids) > 1 and len(equal_hashes(frame[id_].hash().to_numpy())[0]):
             raise InputError(
                 f"{table.name}: an id is there twice, so its file is not clear. Add a column source, with the "
                 "file's name (or a and b), or list the matches as id_a, id_b."
@@ -98,11 +100,13 @@ def true_pairs(linkage: Linkage, entity: Ints) -> Flags:
 
 def _rows(ids: pl.Series, wanted: pl.Series) -> Ints:
     """Where each of `wanted` is among `ids`, or -1."""
-    index = ids.to_frame("id").with_row_index("row")
-    found = wanted.to_frame("id").join(index, on="id", how="left", maintain_order="left")
-    if found.height != len(wanted):
+    encoder = Encoder()
+    known, asked = encoder.encode(ids), encoder.encode(wanted)
+    rows, times = np.full(len(encoder) + 1, -1), np.bincount(known[known >= 0], minlength=len(encoder) + 1)
+    rows[known[known >= 0]] = np.flatnonzero(known >= 0)
+    if (times[asked] > 1).any():
         raise InputError("An id in the truth names several records. List each record once, with its source.")
-    return found["row"].cast(pl.Int64).fill_null(-1).to_numpy()
+    return rows[asked]
 
 
 def _never_compared(linkage: Linkage, entity: Ints, a: Ints, b: Ints) -> int | None:
