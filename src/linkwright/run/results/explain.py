@@ -164,8 +164,9 @@ def _rivals(linkage: Linkage, chance: float, log2_odds: float) -> Term:
     final = max(final, alone) if 1 - chance < 1e-9 else final
     if linkage.task == "dedupe":
         return Term("clusters", "the evidence of the other records in their clusters", final - log2_odds)
-    rivalled = final < alone - 0.1
-    detail = "other candidates compete for these records" if rivalled else "few records are left without a match"
+    detail = "other candidates compete for these records"
+    if final > log2_odds:
+        detail = "few records are left without a match" + (f", though {detail}" if final < alone - 0.1 else "")
     return Term("one-to-one", detail if abs(final - log2_odds) > 0.1 else "no effect", final - log2_odds)
 
 
