@@ -63,7 +63,7 @@ class Index:
         self.codes = records.codes[1 - t] if link else np.concatenate(records.codes)
         self.ids = linkage.kept.ids(1 - t) if link else linkage.all_ids.rechunk()
         self.people = person_ids(linkage)[linkage.starts[1 - t] if link else 0 :]
-        comparer = Comparer.of(records, [field.lowest for field in model.fields])
+        comparer = Comparer.of(records, model.lowest)
         self.comparisons, blocks = comparer.comparisons, Blocker(model.rules, comparer).blocks(self.codes)
         self.entries = spread(lambda rule: sorted_entries(blocks, rule), range(len(model.rules)))
         # The bin of a value that nobody else has.

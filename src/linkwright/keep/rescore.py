@@ -67,7 +67,7 @@ def outline(kept: Kept) -> Inputs:
 def rescored(old: Linkage, kept: Kept, moves: Moves) -> Linkage:
     """Before the spec's decision. `reached` and the count of pairs compared are for the new comparisons alone."""
     inputs = outline(kept)
-    lowest = [field.lowest for field in old.model.fields]
+    lowest = old.model.lowest
     known, by_rows = both(lambda: repeats(inputs, kept.records), lambda: Comparer.of(kept.records, lowest))
     counted = kept.changed(kept.spec, known.records)
     comparer = Comparer([replace(each, bins=counted.bins(old.model, f)) for f, each in enumerate(by_rows.comparisons)])

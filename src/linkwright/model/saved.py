@@ -57,6 +57,11 @@ class Model:
 
         return model_html(self)
 
+    @property
+    def lowest(self) -> list[int]:
+        """What keeps each field's frequency bins as they were fitted."""
+        return [field.lowest for field in self.fields]
+
     def dumps(self) -> bytes:
         factors = [
             _Table(

@@ -59,7 +59,7 @@ def recluster(
     codes = np.concatenate(records.codes) if len(records.codes) > 1 else records.codes[0]
     evidence = None
     if setting.method == "groups":
-        comparer = comparer or Comparer.of(records, [field.lowest for field in model.fields])
+        comparer = comparer or Comparer.of(records, model.lowest)
         evidence = Evidence(Scope(codes, codes, True), comparer, model.mixture)
     tied = linkage.people["tied"].to_numpy()
     rows = np.flatnonzero(tied != np.arange(len(tied)))

@@ -29,7 +29,7 @@ from linkwright.work import spread, stage
 def link(inputs: Inputs, saved: Model | None = None) -> Linkage:
     known = repeats(inputs, encoded(inputs, saved))
     records, files = known.records, inputs.spec.files
-    comparer = Comparer.of(records, [field.lowest for field in saved.fields] if saved else None)
+    comparer = Comparer.of(records, saved.lowest if saved else None)
     job = Job(
         records,
         comparer,

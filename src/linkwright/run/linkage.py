@@ -127,7 +127,3 @@ def pairs_frame(edges: Edges, mixture: Mixture, probability: Floats, **extra: In
         "cells": pl.Series(edges.cells.ravel()).reshape((len(edges.a), edges.cells.shape[1])),
     }
     return pl.DataFrame(columns | extra)
-
-
-def in_order(edges: Edges) -> Edges:
-    return edges.take(order_by(edges.a, edges.b))

@@ -119,7 +119,7 @@ def numbered(cluster: Cluster, known: Dictionaries, chunks: Sequence[Parts], mod
         return part.with_columns(unfitted=pl.col("row").is_in(pl.concat(rows).implode()))
 
     records = replace(records, counts=tuple(counts))
-    shared = Shared(cluster, records, [field.lowest for field in model.fields] if model else None)
+    shared = Shared(cluster, records, model.lowest if model else None)
     parts = cluster.kept(each(parts, tied if within else without_crowds)) if within or crowded else parts
     fitted = [stop - start for start, stop in spans]
     if within or crowded:

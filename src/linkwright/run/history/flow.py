@@ -48,7 +48,7 @@ def reached(linkage: Linkage) -> Flags:
         return found
     a, b = records.codes if linkage.task == "link" else [np.concatenate(records.codes)] * 2
     scope = Scope(a, b, linkage.task == "dedupe")
-    blocked = Blocked(scope, Blocker(model.rules, Comparer.of(records, [field.lowest for field in model.fields])))
+    blocked = Blocked(scope, Blocker(model.rules, Comparer.of(records, model.lowest)))
     for join in map(blocked.join, range(len(model.rules))):
         rows, first, last = join.ranges.T
         size = len(join.entries) + 1

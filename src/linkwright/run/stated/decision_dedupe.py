@@ -30,7 +30,7 @@ def decided_clusters(
     if spec.passes or spec.linked or settings.assignment != "probability":
         raise SpecError("Passes, earlier links and assignments are for linking two files. Remove them to deduplicate.")
     a, b, weight, before = (pairs[name].to_numpy() for name in ("a", "b", "weight", "probability"))
-    bits, comparer = broken(linkage, a, b), Comparer.of(linkage.kept.records, [field.lowest for field in model.fields])
+    bits, comparer = broken(linkage, a, b), Comparer.of(linkage.kept.records, model.lowest)
     apart = np.hstack([np.stack([a, b])[:, bits != 0], *([] if rejected is None else [rejected])])
 
     def clustered(log_odds: float | None) -> Linkage:
