@@ -6,30 +6,53 @@ from linkwright.arrays import Ints
 from linkwright.jit import kernel
 
 _BITS = 11
+_CACHED = 1 << 18  # keys that can be sorted without waiting for memory
 _HIGH, _LOW = np.uint64(32), np.uint64(0xFFFFFFFF)
 
 
 @kernel
-def _pass(keys: Ints, shift: int, starts: Ints, out: Ints) -> None:
-    mask = np.uint64(len(starts) - 1)
+def _pass(keys: Ints, shift: int, ends: Ints, out: Ints) -> None:
+    mask, total = np.uint64(len(ends) - 1), 0
+    for digit in range(len(ends)):
+        ends[digit] = 0
     for key in keys:
-        starts[key >> shift & mask] += 1
-    total = 0
-    for digit in range(len(starts)):
-        starts[digit], total = total, total + starts[digit]
+        ends[key >> np.uint64(shift) & mask] += 1
+    for digit in range(len(ends)):
+        ends[digit], total = total, total + ends[digit]
     for key in keys:
-        digit = key >> shift & mask
-        out[starts[digit]] = key
-        starts[digit] += 1
+        digit = key >> np.uint64(shift) & mask
+        out[ends[digit]] = key
+        ends[digit] += 1
+
+
+@kernel
+def _passes(keys: Ints, spare: Ints, parts: Ints, shifts: Ints, ends: Ints) -> None:
+    """Sort each of the `parts`, given by their ends. Each pass moves the keys to the other array."""
+    start = 0
+    for stop in parts:
+        here, there = keys[start:stop], spare[start:stop]
+        for shift in shifts:
+            _pass(here, shift, ends, there)
+            here, there = there, here
+        start = stop
 
 
 def by_high_half(keys: Ints) -> Ints:
-    """64-bit `keys`, which it overwrites, in the order of their high 32 bits. Ties keep their order."""
-    spare = np.empty_like(keys)
-    for shift in range(32, int(keys.max(initial=0)).bit_length(), _BITS):
-        _pass(keys, np.uint64(shift), np.zeros(1 << _BITS, np.uint32), spare)
+    """64-bit `keys`, which it overwrites, in the order of their high 32 bits. Ties keep their order.
+
+    Many keys are first dealt into parts by their top bits, so that the other passes stay in the cache.
+    """
+    spare, parts = np.empty_like(keys), np.array([len(keys)], np.uint32)
+    bits = max(int(keys.max(initial=0)).bit_length() - 32, 0)
+    if len(keys) > _CACHED and bits > _BITS:
+        top = min((len(keys) >> 12).bit_length(), _BITS)
+        bits, parts = bits - top, np.empty(1 << top, np.uint32)
+        _pass(keys, 32 + bits, parts, spare)
         keys, spare = spare, keys
-    return keys
+    passes = -(-bits // (_BITS + 1))
+    step = -(-bits // max(passes, 1))
+    _passes(keys, spare, parts, 32 + step * np.arange(passes), np.empty(1 << step, np.uint32))
+    return spare if passes % 2 else keys
 
 
 def order_by(*columns: Ints) -> Ints:

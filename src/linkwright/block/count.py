@@ -76,7 +76,8 @@ class Block:
         return int(a.sum()), int(b.sum())
 
     def holds(self, a: Ints, b: Ints) -> Flags:
-        return ((self.blocked.a[a] == self.blocked.b[b]) & (self.blocked.a[a] != 0)).any(axis=1)
+        x, y = map(self.blocked.blocker.blocks, (self.scope.a[a], self.scope.b[b]))
+        return ((x == y) & (x != 0)).any(axis=1)
 
     def cells(self, a: Ints, b: Ints) -> Ints:
         return self.merge(self.comparer.cells(self.scope.a, self.scope.b, a, b))

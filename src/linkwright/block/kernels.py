@@ -5,40 +5,42 @@ import numpy as np
 from linkwright.arrays import Ints
 from linkwright.jit import kernel, prefetch
 
-
-@kernel
-def blocks(codes: Ints, words: Ints, keys: Ints, rules: Ints, out: Ints) -> None:
-    """out[i, r] for row i and rule r. Key k reads field keys[k, 0], whose values' words start at keys[k, 1].
-    rules[r] lists keys, padded with the number of keys. Words are random, so their sum is a hash."""
-    found, sums, gap = np.zeros((len(keys) + 1, 128), np.uint64), np.empty(128, np.uint64), np.uint64(1 << 48)
-    for start in range(0, len(codes), 128):
-        rows = np.uint64(min(128, len(codes) - start))
-        some, into = codes[start:], out[start:]
-        for k in range(len(keys)):
-            for i in range(rows):
-                word = np.uint64(words[np.uint64(keys[k, 1] + some[i, np.uint64(keys[k, 0])])])
-                found[k, i] = word if word else gap
-        for r in range(len(rules)):
-            for i in range(rows):
-                sums[i] = 0
-            for k in rules[r]:
-                for i in range(rows):
-                    sums[i] += found[np.uint64(k), i]
-            for i in range(rows):
-                into[i, r] = max(np.uint32(sums[i]), np.uint32(1)) if sums[i] < gap else 0
+_BATCH = 512
 
 
 @kernel
-def entries(blocks: Ints, rule: int, wanted: Ints, seen: Ints, out: Ints) -> int:
+def blocks(codes: Ints, words: Ints, keys: Ints, out: Ints) -> None:
+    """Each row's block under the rule with these `keys`. Key k reads field keys[k, 0], whose values' words start at
+    keys[k, 1]. Words are random, so their sum is a hash; a missing key's word is 0."""
+    count, gap = np.uint64(len(codes)), np.uint64(1 << 48)
+    for n in range(count):
+        out[n] = 0
+    for k in range(len(keys)):
+        field, start = np.uint64(keys[k, 0]), keys[k, 1]
+        for n in range(count):
+            word = np.uint64(words[np.uint64(start + codes[n, field])])
+            out[n] += word if word else gap
+    for n in range(count):
+        out[n] = max(np.uint32(out[n]), np.uint32(1)) if out[n] < gap else np.uint32(0)
+
+
+@kernel
+def entries(codes: Ints, words: Ints, keys: Ints, wanted: Ints, seen: Ints, out: Ints) -> int:
     """Write block << 32 | row for each row whose block has its bit set in `wanted`, set that block's bit in `seen`,
-    and count them. Each of those is 2^k bytes."""
-    count = 0
-    for i in range(len(blocks)):
-        block = np.uint64(blocks[i, rule])
-        byte, bit = block >> np.uint64(3), np.uint8(1 << (block & np.uint64(7)))
-        out[count] = block << np.uint64(32) | np.uint64(i)
-        seen[byte & np.uint64(len(seen) - 1)] |= bit
-        count += (block != 0) & (wanted[byte & np.uint64(len(wanted) - 1)] & bit != 0)
+    and count them. Each of those is 2^k bytes, and `seen` may be empty."""
+    count, found = np.uint64(0), np.empty(_BATCH, np.uint64)
+    three, seven, mask = np.uint64(3), np.uint64(7), np.uint64(len(wanted) - 1)
+    for start in range(0, len(codes), _BATCH):
+        size = min(_BATCH, len(codes) - start)
+        blocks(codes[start : start + size], words, keys, found)
+        for n in range(np.uint64(size)):
+            block = found[n]
+            prefetch(codes, (start + _BATCH + np.int64(n)) * codes.shape[1])
+            out[count] = block << np.uint64(32) | np.uint64(start) + n
+            count += np.uint64(block != 0) & wanted[block >> three & mask] >> (block & seven)
+        if len(seen):
+            for block in found[:size]:
+                seen[block >> three & np.uint64(len(seen) - 1)] |= np.uint64(1) << (block & seven)
     return count
 
 
@@ -60,26 +62,56 @@ def ranges(a: Ints, b: Ints, within: bool, out: Ints) -> int:
 
 
 @kernel
-def pairs(ranges: Ints, b: Ints, blocks_a: Ints, blocks_b: Ints, rule: int, i: Ints, j: Ints) -> int:
-    """Write the pairs in `ranges` that no earlier rule covers; count them."""
-    total = 0
+def pairs(ranges: Ints, entries: Ints, found: Ints, i: Ints, j: Ints) -> int:
+    """Write the pairs in `ranges`, but for each row's partner in `found`; count them."""
+    count = np.uint64(0)
     for at in range(len(ranges)):
-        for partner in range(ranges[at, 1], ranges[at, 2]):
-            i[total], j[total] = ranges[at, 0], b[partner] & np.uint64(0xFFFFFFFF)
-            total += 1
-    if rule == 0:
-        return total
-    count = 0
-    for pair in range(total):
-        ahead = min(pair + 12, total - 1)
-        prefetch(blocks_a, np.int64(i[ahead]) * blocks_a.shape[1])
-        prefetch(blocks_b, np.int64(j[ahead]) * blocks_b.shape[1])
-        x, y, covered = np.uint32(i[pair]), np.uint32(j[pair]), False
-        for earlier in range(rule):
-            covered |= (blocks_a[x, earlier] == blocks_b[y, earlier]) & (blocks_a[x, earlier] != 0)
-        i[count], j[count] = x, y
-        count += not covered
+        prefetch(found, np.int64(ranges[min(at + 16, len(ranges) - 1), 0]))
+        row = np.uint32(ranges[at, 0])
+        for partner in range(np.uint32(ranges[at, 1]), np.uint32(ranges[at, 2])):
+            i[count], j[count] = row, entries[partner] & np.uint64(0xFFFFFFFF)
+            count += np.uint64(j[count] != found[row])
     return count
+
+
+@kernel
+def firsts(a: Ints, b: Ints, i: Ints, j: Ints, words: Ints, keys: Ints, ends: Ints) -> int:
+    """Move the pairs of rows a[i], b[j] that only the last rule allows to the front, and count them. Rule r has the
+    keys from ends[r] to ends[r + 1]. A key whose words start at 0 is the whole value."""
+    kept, width, last = np.uint64(0), a.shape[1], len(ends) - 2
+    at, covered = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.bool_)
+    x, y = np.empty((width, _BATCH), np.int32), np.empty((width, _BATCH), np.int32)
+    for start in range(0, len(i), _BATCH):
+        size = np.uint64(min(_BATCH, len(i) - start))
+        for n in range(size):
+            pair = np.uint64(start) + n
+            ahead = min(pair + np.uint64(12), np.uint64(len(i) - 1))
+            for row_end in (0, width - 1):
+                prefetch(a, np.int64(i[ahead]) * width + row_end)
+                prefetch(b, np.int64(j[ahead]) * width + row_end)
+            for f in range(width):
+                x[f, n], y[f, n] = a[np.uint32(i[pair]), f], b[np.uint32(j[pair]), f]
+            covered[n] = False
+        for rule in range(last + 1):
+            left = np.uint64(0)
+            for n in range(size):
+                at[left] = n
+                left += np.uint64(not covered[n])
+            for k in range(ends[rule], ends[rule + 1]):
+                field, first, still = np.uint64(keys[k, 0]), keys[k, 1], np.uint64(0)
+                for n in range(left):
+                    one, other = np.int64(x[field, at[n]]) + 1, np.int64(y[field, at[n]]) + 1
+                    if first:
+                        one, other = words[np.uint64(first - 1 + one)], words[np.uint64(first - 1 + other)]
+                    at[still] = at[n]
+                    still += np.uint64((one == other) & (one != 0))
+                left = still
+            for n in range(left):
+                covered[at[n]] = True
+                if rule == last:
+                    i[kept], j[kept] = i[start + at[n]], j[start + at[n]]
+                    kept += np.uint64(1)
+    return kept
 
 
 @kernel

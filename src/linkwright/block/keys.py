@@ -11,11 +11,13 @@ from linkwright.block import kernels
 from linkwright.compare.cells import mixed
 from linkwright.compare.comparer import Comparer, Comparison
 from linkwright.errors import SpecError
+from linkwright.sorting import by_high_half
 from linkwright.spec.check import suggestion
 from linkwright.work import spread
 
 Rule = tuple[str, ...]  # the pairs that agree on all these keys; with no key, every pair
 
+_ALL = np.full(1, 255, np.uint8)
 _NAME = ("phonetic", "prefix:3", "suffix:3", "initial")
 _WORDS = ("first_word", "last_word", "prefix:4", "suffix:4")
 _FORMS = {
@@ -106,16 +108,41 @@ class Blocker:
         gap = np.zeros(1, np.uint32)
         self._words = np.concatenate([gap, *(part for key in keys for part in (_short(key, comparer), gap))])
         starts = np.cumsum([1, *(len(key.words) + 1 for key in keys)])
-        self._keys = np.array([(key.field, start) for key, start in zip(keys, starts, strict=False)], np.int64).reshape(
-            -1, 2
-        )
-        self._rules = np.full((len(rules), max(map(len, rules), default=0)), len(keys))
-        for r, rule in enumerate(rules):
-            self._rules[r, : len(rule)] = [texts.index(text) for text in rule]
+        self._keys = {key.text: (key.field, int(start)) for key, start in zip(keys, starts, strict=False)}
+        self._sizes = {each.field.name: len(each.bins) for each in comparer.comparisons}
+        self._checks: dict[int, tuple[Ints, Ints]] = {}
+
+    def _keys_of(self, rule: int) -> Ints:
+        return np.array([self._keys[text] for text in self.rules[rule]], np.int64).reshape(-1, 2)
 
     def blocks(self, codes: Ints) -> Ints:
         """[rows, rules]"""
-        out = np.empty((len(codes), len(self.rules)), np.uint32)
-        parts = [slice(start, start + (1 << 18)) for start in range(0, len(codes), 1 << 18)]
-        spread(lambda part: kernels.blocks(codes[part], self._words, self._keys, self._rules, out[part]), parts)
-        return out
+        out = np.empty((len(self.rules), len(codes)), np.uint64)
+        for rule, own in enumerate(out):
+            kernels.blocks(np.ascontiguousarray(codes), self._words, self._keys_of(rule), own)
+        return out.T.astype(np.uint32)
+
+    def entries(self, codes: Ints, rule: int, wanted: Ints = _ALL, seen: Ints = _ALL[:0]) -> Ints:
+        """block << 32 | row, sorted. `wanted` and `seen` are as in `kernels.entries`."""
+        found = np.empty(len(codes), np.uint64)
+        count = kernels.entries(np.ascontiguousarray(codes), self._words, self._keys_of(rule), wanted, seen, found)
+        return by_high_half(found[:count])
+
+    def firsts(self, a: Ints, b: Ints, i: Ints, j: Ints, rule: int) -> tuple[Ints, Ints]:
+        """Of the pairs of rows a[i], b[j], those that `rule` is the first to allow. It overwrites `i` and `j`."""
+        if rule not in self._checks:
+            self._checks[rule] = self._check(rule)
+        count = kernels.firsts(a, b, i, j, self._words, *self._checks[rule])
+        return i[:count], j[:count]
+
+    def _check(self, rule: int) -> tuple[Ints, Ints]:
+        """The keys of the rules up to this one, with those first that its pairs are likeliest to fail."""
+        own = self.rules[rule]
+        fields = {self._keys[text][0] for text in own}
+        lists = [[text for text in earlier if text not in own] for earlier in self.rules[:rule]] + [list(own)]
+        keys = [
+            (self._keys[text][0], 0 if text in self._sizes else self._keys[text][1])
+            for texts in lists
+            for text in sorted(texts, key=lambda text: (self._keys[text][0] in fields, -self._sizes.get(text, 100)))
+        ]
+        return np.array(keys, np.int64).reshape(-1, 2), np.cumsum([0, *map(len, lists)])

@@ -13,13 +13,11 @@ from linkwright.block.keys import Blocker, Rule
 from linkwright.compare.comparer import CHUNK, KEEP_ALL, Bound, Comparer
 from linkwright.errors import SpecError
 from linkwright.memory import reserve
-from linkwright.sorting import by_high_half
 from linkwright.work import spread, stage, thread_count
 
 MAX_RULE_PAIRS = 2_000_000_000
 _BYTES_TO_DECIDE = 200  # for each edge, at the peak of the steps after the scan
 _ROWS_JOINED = 10_000_000  # at once, over all rules; more rules at a time keep the threads busier
-_ALL = np.full(1, 255, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -86,42 +84,38 @@ class Join(NamedTuple):
         return [self._replace(ranges=self.ranges[start:stop]) for start, stop in pairwise(cuts)]
 
 
-def sorted_entries(blocks: Ints, rule: int, wanted: Ints = _ALL, seen: Ints | None = None) -> Ints:
-    """block << 32 | row, sorted. `wanted` and `seen` are as in `kernels.entries`."""
-    entries = np.empty(len(blocks), np.uint64)
-    count = kernels.entries(blocks, rule, wanted, _ALL.copy() if seen is None else seen, entries)
-    return by_high_half(entries[:count])
-
-
 class Blocked:
-    """A scope whose rows know their blocks."""
+    """A scope under some rules. Most rules bring up the same matches again, so it saves time to note in `found`, for
+    a row of A, a likely partner that it has been compared with."""
 
     def __init__(self, scope: Scope, blocker: Blocker) -> None:
-        self.scope, self.rules, self.b = scope, blocker.rules, blocker.blocks(scope.b)
-        self.a = self.b[: len(scope.a)] if scope.within else blocker.blocks(scope.a)
+        self.scope = Scope(np.ascontiguousarray(scope.a), np.ascontiguousarray(scope.b), scope.within)
+        self.blocker, self.rules = blocker, blocker.rules
         self.reached: list[Flags] = []
+        self.found = np.full(len(scope.a), -1, np.int32)
 
     def join(self, rule: int) -> Join:
         """Most rows of the larger side whose block the smaller lacks are left out before sorting."""
-        seen = np.zeros(1 << min(len(self.a), len(self.b)).bit_length(), np.uint8)
-        if self.scope.within and len(self.a) == len(self.b):
-            a = b = sorted_entries(self.a, rule)
-        elif len(self.a) <= len(self.b):
-            a, b = sorted_entries(self.a, rule, seen=seen), sorted_entries(self.b, rule, seen)
+        scope, entries = self.scope, self.blocker.entries
+        seen = np.zeros(1 << min(len(scope.a), len(scope.b)).bit_length(), np.uint8)
+        if scope.within and len(scope.a) == len(scope.b):
+            a = b = entries(scope.a, rule)
+        elif len(scope.a) <= len(scope.b):
+            a, b = entries(scope.a, rule, seen=seen), entries(scope.b, rule, seen)
         else:
-            b, a = sorted_entries(self.b, rule, seen=seen), sorted_entries(self.a, rule, seen)
+            b, a = entries(scope.b, rule, seen=seen), entries(scope.a, rule, seen)
         ranges = np.empty((len(a), 3), np.int32)
-        return Join(rule, ranges[: kernels.ranges(a, b, self.scope.within, ranges)], b)
+        return Join(rule, ranges[: kernels.ranges(a, b, scope.within, ranges)], b)
 
     def pairs(self, join: Join) -> tuple[Ints, Ints]:
         """The rows of the pairs in `join` that no earlier rule covers."""
         i, j = np.empty((2, join.pairs), np.int32)
-        count = kernels.pairs(join.ranges, join.entries, self.a, self.b, join.rule, i, j)
-        return i[:count], j[:count]
+        count = kernels.pairs(join.ranges, join.entries, self.found, i, j)
+        return self.blocker.firsts(self.scope.a, self.scope.b, i[:count], j[:count], join.rule)
 
     def parts(self, name: str | None = None) -> Iterator[list[Join]]:
         """Every rule's pairs, in batches that can run side by side. A rule's size is known before any pair is made."""
-        step = max(thread_count(), _ROWS_JOINED // max(len(self.a) + len(self.b), 1))
+        step = max(thread_count(), _ROWS_JOINED // max(len(self.scope.a) + len(self.scope.b), 1))
         for start in range(0, len(self.rules), step):
             if name:
                 stage(name, start / len(self.rules))
@@ -155,9 +149,11 @@ def partition(blocked: Blocked, join: Join, comparer: Comparer, screen: Screen) 
     """The unit of work on any engine: the edges among some of one rule's pairs, and how many pairs it compared."""
     i, j = blocked.pairs(join)
     if blocked.reached:
-        blocked.reached[0][join.ranges[:, 0]] = blocked.reached[1][j] = True
+        blocked.reached[0][i] = blocked.reached[1][j] = True
     a, b, cells = comparer.compare(blocked.scope.a, blocked.scope.b, i, j, screen.bound)
     log_odds = screen.log_odds(cells)
+    likely = np.flatnonzero(log_odds > 0)
+    blocked.found[a[likely]] = b[likely]
     return Edges(a, b, cells, np.full(len(a), join.rule, np.uint8), log_odds).take(log_odds >= screen.floor), len(i)
 
 
@@ -172,7 +168,7 @@ def scan(
     """The edges, and the pairs that each rule added to the earlier ones'. `name` is the stage to report.
     `reached` is filled, for each side, with whether each row was in any pair."""
     rows, narrower = len(scope.b) + len(scope.a) * (not scope.within), "use fewer or narrower blocking rules"
-    reserve(rows * (4 * len(rules) + 20 * thread_count()), "Blocking", narrower)
+    reserve(rows * 24 * thread_count(), "Blocking", narrower)
     blocked = Blocked(scope, Blocker(rules, comparer))
     if reached is not None:
         reached[:] = blocked.reached = [np.zeros(len(side), bool) for side in (scope.a, scope.b)]

@@ -9,7 +9,7 @@ import polars as pl
 
 from linkwright.arrays import Floats, Ints
 from linkwright.compare import kernels
-from linkwright.compare.cells import BINS, MAX_LEVELS, PARTIAL
+from linkwright.compare.cells import BINS, MAX_LEVELS, PARTIAL, Layout
 from linkwright.compare.encode import Records, frequency_bins
 from linkwright.compare.levels import Test, test_of
 from linkwright.compare.sketches import Sketches
@@ -26,15 +26,29 @@ class Bound(NamedTuple):
 
     fields: Ints
     steps: Ints
-    tables: Floats
-    floors: Floats
+    tables: Ints
+    starts: Ints
+
+    @classmethod
+    def of(cls, layout: Layout, lanes: Floats, floors: Floats) -> "Bound":
+        """Keep a pair if, for some k, the sum over its rows of `lanes` [rows, k, lanes] reaches all of `floors[k]`.
+        The sums are of whole numbers, rounded up, and only the first four lanes count."""
+        parts = np.split(lanes[:, :, :4], layout.starts[1:-1])
+        lows = [part.min(axis=0) for part in parts]
+        spans = sum(part.max(axis=0) - low for part, low in zip(parts, lows, strict=True))
+        unit = max(float(np.max(spans)), 1.0) / (0x7FFF - len(parts))
+        tables, starts = np.zeros((*lanes.shape[:2], 4), np.uint16), np.full((len(floors), 4), 0x8000, np.uint16)
+        used = slice(floors.shape[1])
+        tables[:, :, used] = np.ceil(np.concatenate([part - low for part, low in zip(parts, lows, strict=True)]) / unit)
+        starts[:, used] = 0x8000 - np.floor(np.clip((floors[:, :4] - sum(lows)) / unit, 0, 0x8000))
+        return cls(layout.fields, layout.steps, tables.view(np.uint64)[:, :, 0].copy(), starts.view(np.uint64).ravel())
 
 
 KEEP_ALL = Bound(
     np.zeros((0, 1), np.int32),
     np.zeros((0, 1, 256), np.int32),
-    np.zeros((0, 0), np.float32),
-    np.zeros((1, 0), np.float32),
+    np.zeros((0, 1), np.uint64),
+    np.full(1, kernels.TOP_BITS, np.uint64),
 )
 
 
@@ -77,20 +91,23 @@ class Comparer:
 
         tests = [
             (test.mode, column(f, test.p), column(f, test.q), test.low, test.high)
+            if test.mode != kernels.NEVER
+            else (test.mode, 0, 0, 0, 0)
             for f, each in enumerate(comparisons)
             for test in each.tests
         ]
-        swaps = []
+        tested, swaps = list(map(len, columns)), []
         for (f, g, form), cells in self.swaps().items():
             pair = comparisons[f].sketches, comparisons[g].sketches
             swaps.append((f, g, column(f, pair[0].key(form)), column(g, pair[1].key(form)), *cells))
         sizes = [len(each.bins) * len(words) for each, words in zip(comparisons, columns, strict=True)]
-        sketch, fields, base, first = np.empty(sum(sizes), np.int64), [], 0, 0
-        for each, words, size in zip(comparisons, columns, sizes, strict=True):
+        # A gap reads the first value's words, and a field may have no value.
+        sketch, fields, base, first = np.empty(sum(sizes) + max(map(len, columns), default=0), np.int64), [], 0, 0
+        for each, words, size, read in zip(comparisons, columns, sizes, tested, strict=True):
             np.stack(list(words.values()), axis=1, out=sketch[base : base + size].reshape(-1, len(words)))
-            fields.append((base, len(words), first, first + len(each.tests)))
+            fields.append((base, len(words), first, first + len(each.tests), read))
             base, first = base + size, first + len(each.tests)
-        shaped = ((fields, 4), (tests, 5), (swaps, 6))
+        shaped = ((fields, 5), (tests, 5), (swaps, 6))
         self._plan = (sketch, *(np.array(rows, np.int64).reshape(-1, width) for rows, width in shaped))
 
     @classmethod
@@ -140,9 +157,9 @@ class Comparer:
         for number, test in enumerate(self.comparisons[f].tests):
             if test.confirm and len(at := np.flatnonzero(cells // BINS == PARTIAL + number)):
                 failed = at[~test.confirm(x[at], y[at])]
-                weaker = np.empty(len(failed), np.uint8)
-                base, stride, first, stop = fields[f].tolist()
+                weaker, room = np.empty(len(failed), np.int64), np.empty(kernels.ROOM, np.int64)
+                base, stride, first, *_ = fields[f].tolist()
                 starts = (base + stride * side[failed].astype(np.int64) for side in (x, y))
-                kernels.strongest(sketch, *starts, len(failed), tests, first, first + number + 1, stop, weaker)
+                kernels.strongest(sketch, *starts, fields[f], tests, first + number + 1, room, weaker)
                 cells[failed] = weaker
         return cells

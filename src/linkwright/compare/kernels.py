@@ -6,12 +6,14 @@ level. The others only rule it out, and must never rule out a pair that the leve
 
 import numpy as np
 
-from linkwright.arrays import Floats, Ints
+from linkwright.arrays import Ints
 from linkwright.jit import kernel, popcount, prefetch
 
 SAME, WITHIN, LETTERS, JARO, PREFIX, SHARED, SUBSET, ALWAYS, NEVER = range(9)
 MILLION = 1_000_000
-_BATCH = 128  # pairs go through each test together, so that its branches are predictable
+TOP_BITS = 0x8000_8000_8000_8000
+_BATCH = 128  # pairs that go through each step together
+ROOM = 2 * 27 * _BATCH  # for both values' words: a bin, and two for each level
 
 
 @kernel
@@ -30,114 +32,141 @@ def letter_signatures(letters: Ints, ends: Ints, depth: int, out: Ints) -> None:
 
 @kernel
 def compare(
-    a: Ints, b: Ints, i: Ints, j: Ints, plan: tuple[Ints, ...], bound: tuple[Ints, Ints, Floats, Floats], cells: Ints
+    a: Ints, b: Ints, i: Ints, j: Ints, plan: tuple[Ints, ...], bound: tuple[Ints, Ints, Ints, Ints], cells: Ints
 ) -> int:
     """Give the pairs of rows a[i], b[j] their strongest possible cells, and move those that could reach the bound to
     the front of `i`, `j` and `cells`. Return how many there are.
 
-    The bound's tables have a lane for each non-match class within each match class. A pair is kept when, for some
-    match class, every lane reaches its floor.
+    The bound has a word for each match class, of four 16-bit lanes that each weigh it against a non-match class. A
+    pair is kept when the sum of its words has, for some match class, the top bit of every lane set.
     """
     sketch, fields, tests, swaps = plan
-    table_fields, steps, tables, floors = bound
-    width, kept = a.shape[1], 0
-    x, y, which = np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64)
-    found, own, rows = np.empty(_BATCH, np.uint8), np.empty((_BATCH, width), np.uint8), np.empty(len(steps), np.uint32)
+    table_fields, steps, tables, starts = bound
+    width, kept, one = a.shape[1], np.uint64(0), np.uint64(1)
+    x, y = np.empty((width, _BATCH), np.int64), np.empty((width, _BATCH), np.int64)
+    which, unequal = np.empty((width, _BATCH), np.uint32), np.empty(width, np.uint64)
+    own, found = np.empty((width, _BATCH), np.uint8), np.empty(_BATCH, np.int64)
+    rows, sums, room = np.empty(_BATCH, np.uint32), np.empty((len(starts), _BATCH), np.uint64), np.empty(ROOM, np.int64)
     for start in range(0, len(i), _BATCH):
-        size = min(_BATCH, len(i) - start)
-        for pair in range(start, start + size):
+        size, first = np.uint64(min(_BATCH, len(i) - start)), np.uint64(start)
+        for f in range(width):
+            count, base, stride = np.uint64(0), fields[f, 0], fields[f, 1]
+            for n in range(size):
+                code_x, code_y = a[np.uint32(i[first + n]), f], b[np.uint32(j[first + n]), f]
+                at_x, at_y = base + code_x * stride, base + code_y * stride
+                x[f, count], y[f, count], which[f, count] = at_x, at_y, n
+                present = (code_x >= 0) & (code_y >= 0)
+                own[f, n] = 32 * present
+                count += np.uint64(present & (code_x != code_y))
+                prefetch(sketch, at_x)
+                prefetch(sketch, at_y)
+            unequal[f] = count
+        for pair in range(start + _BATCH, min(start + 2 * _BATCH, len(i))):
             for row_end in (0, width - 1):
                 prefetch(a, np.int64(i[pair]) * width + row_end)
                 prefetch(b, np.int64(j[pair]) * width + row_end)
         for f in range(width):
-            unequal, base, stride = 0, fields[f, 0], fields[f, 1]
+            count, base, stride = unequal[f], fields[f, 0], fields[f, 1]
             for n in range(size):
-                code_x, code_y = a[np.uint32(i[start + n]), f], b[np.uint32(j[start + n]), f]
-                x[unequal], y[unequal], which[unequal] = base + code_x * stride, base + code_y * stride, n
-                present = (code_x >= 0) & (code_y >= 0)
-                own[n, f] = 32 + sketch[np.uint64(x[unequal])] if present else 0
-                prefetch(sketch, y[unequal])
-                unequal += present & (code_x != code_y)
-            strongest(sketch, x, y, unequal, tests, fields[f, 2], fields[f, 2], fields[f, 3], found)
-            for n in range(unequal):
-                own[np.uint64(which[n]), f] = found[n]
+                code = max(a[np.uint32(i[first + n]), f], 0)
+                own[f, n] += sketch[np.uint64(base + code * stride)] * (own[f, n] >> 5)
+            strongest(sketch, x[f, :count], y[f, :count], fields[f], tests, fields[f, 2], room, found)
+            for n in range(count):
+                own[f, which[f, n]] = found[n]
+        for s in range(len(swaps)):
+            f, g, count = np.uint64(swaps[s, 0]), np.uint64(swaps[s, 1]), np.uint64(0)
+            for n in range(size):
+                rows[count] = n
+                count += np.uint64((own[f, n] != 0) & (own[f, n] >> 4 != 2) & (own[g, n] >> 4 != 2))
+            for n in rows[:count]:
+                ra, rb, crossed = np.uint32(i[first + n]), np.uint32(j[first + n]), 0
+                for here, there in ((a[ra, f], b[rb, g]), (b[rb, f], a[ra, g])):
+                    key = sketch[np.uint64(fields[f, 0] + here * fields[f, 1] + swaps[s, 2])]
+                    other = sketch[np.uint64(fields[g, 0] + max(there, 0) * fields[g, 1] + swaps[s, 3])]
+                    crossed += (there >= 0) & (key == other)
+                if crossed == 2 and swaps[s, 4]:
+                    own[f, n], own[g, n] = swaps[s, 4], 0
+                elif crossed and swaps[s, 5] and own[f, n] >> 4 != swaps[s, 4] >> 4:
+                    own[f, n] = swaps[s, 5]
+        for k in range(len(starts)):
+            for n in range(size):
+                sums[k, n] = starts[k]
+        for table in range(len(steps)):
+            for axis in range(table_fields.shape[1]):
+                f = np.uint64(table_fields[table, axis])
+                for n in range(size):
+                    rows[n] = steps[table, axis, own[f, n]] + (rows[n] if axis else 0)
+            for k in range(len(starts)):
+                for n in range(size):
+                    sums[k, n] += tables[rows[n], k]
+        count = np.uint64(0)
         for n in range(size):
-            ra, rb = np.uint32(i[start + n]), np.uint32(j[start + n])
-            for s in range(len(swaps)):
-                f, g = swaps[s, 0], swaps[s, 1]
-                if own[n, f] and own[n, f] >> 4 != 2 and own[n, g] >> 4 != 2:
-                    crossed = 0
-                    for here, there in ((a[ra, f], b[rb, g]), (b[rb, f], a[ra, g])):
-                        if there >= 0:
-                            key = sketch[fields[f, 0] + here * fields[f, 1] + swaps[s, 2]]
-                            crossed += key == sketch[fields[g, 0] + there * fields[g, 1] + swaps[s, 3]]
-                    if crossed == 2 and swaps[s, 4]:
-                        own[n, f], own[n, g] = swaps[s, 4], 0
-                    elif crossed and swaps[s, 5] and own[n, f] >> 4 != swaps[s, 4] >> 4:
-                        own[n, f] = swaps[s, 5]
-            for table in range(len(rows)):
-                row = 0
-                for axis in range(table_fields.shape[1]):
-                    row += steps[table, axis, own[n, np.uint32(table_fields[table, axis])]]
-                rows[table] = row
-            for k in range(floors.shape[0]):
-                reaches = True
-                for other in range(floors.shape[1]):
-                    total = np.float32(0)
-                    for table in range(len(rows)):
-                        total += tables[rows[table], np.uint64(k * floors.shape[1] + other)]
-                    if total < floors[k, other]:
-                        reaches = False
-                        break
-                if reaches:
-                    i[kept], j[kept] = ra, rb
-                    for f in range(width):
-                        cells[kept, f] = own[n, f]
-                    kept += 1
-                    break
+            reaches = False
+            for k in range(len(starts)):
+                reaches |= sums[k, n] & np.uint64(TOP_BITS) == np.uint64(TOP_BITS)
+            rows[count] = n
+            count += np.uint64(reaches)
+        for n in rows[:count]:
+            i[kept], j[kept] = i[first + n], j[first + n]
+            for f in range(width):
+                cells[kept, f] = own[f, n]
+            kept += one
     return kept
 
 
 @kernel
-def strongest(
-    sketch: Ints, x: Ints, y: Ints, count: int, tests: Ints, first: int, start: int, stop: int, out: Ints
-) -> None:
-    """The strongest possible cells of `count` pairs of unequal values, whose sketches start at `x` and `y`. A field's
-    tests run from `first` to `stop`, and those before `start` have failed."""
-    for n in range(count):
-        out[n] = 16
-    for t in range(stop - 1, start - 1, -1):
-        mode, p, q, low, high = tests[t, 0], tests[t, 1], tests[t, 2], tests[t, 3], tests[t, 4]
-        cell = np.uint8(16 * (3 + t - first))
-        for n in range(np.uint64(count)):
-            px, py = sketch[np.uint64(x[n] + p)], sketch[np.uint64(y[n] + p)]
-            qx, qy = sketch[np.uint64(x[n] + q)], sketch[np.uint64(y[n] + q)]
+def strongest(sketch: Ints, x: Ints, y: Ints, field: Ints, tests: Ints, start: int, room: Ints, out: Ints) -> None:
+    """The strongest possible cells of pairs of unequal values, whose sketches start at `x` and `y`. The field's tests
+    before `start` have failed. Each word of the sketches is laid out in a row of `room`, so that a test can take many
+    pairs in one instruction."""
+    first, stop, words = field[2], field[3], np.uint64(field[4])
+    batch, half = np.uint64(_BATCH), np.uint64(ROOM // 2)
+    for done in range(0, len(x), _BATCH):
+        count, at = np.uint64(min(_BATCH, len(x) - done)), np.uint64(done)
+        for word in range(words):
+            for n in range(count):
+                room[word * batch + n] = sketch[np.uint64(x[at + n]) + word]
+                room[half + word * batch + n] = sketch[np.uint64(y[at + n]) + word]
+        for n in range(count):
+            out[at + n] = 16
+        for t in range(stop - 1, start - 1, -1):
+            mode, low, high, cell = tests[t, 0], tests[t, 3], tests[t, 4], 16 * (3 + t - first)
+            p, q = np.uint64(tests[t, 1]) * batch, np.uint64(tests[t, 2]) * batch
+            px, py, qx, qy, now = room[p:], room[half + p :], room[q:], room[half + q :], out[at:]
             if mode == SAME:
-                passes = ((px == qy) & (px != 0)) | ((py == qx) & (py != 0))
+                for n in range(count):
+                    passes = ((px[n] == qy[n]) & (px[n] != 0)) | ((py[n] == qx[n]) & (py[n] != 0))
+                    now[n] = cell if passes else now[n]
             elif mode == LETTERS:
                 # q holds the length. Each edit mends at most one unmatched letter on each side.
-                size_x, size_y = qx & 0xFFFF, qy & 0xFFFF
-                longer = max(size_x, size_y)
-                edits = longer - min(size_x - popcount(px & ~py), size_y - popcount(py & ~px))
-                passes = edits * MILLION <= low + high * longer
+                for n in range(count):
+                    size_x, size_y = qx[n] & 0xFFFF, qy[n] & 0xFFFF
+                    longer = max(size_x, size_y)
+                    edits = longer - min(size_x - popcount(px[n] & ~py[n]), size_y - popcount(py[n] & ~px[n]))
+                    now[n] = cell if edits * MILLION <= low + high * longer else now[n]
             elif mode == WITHIN:
-                passes = (qx != 0) & (qy != 0) & (low <= py - px) & (py - px <= high)
+                for n in range(count):
+                    passes = (qx[n] != 0) & (qy[n] != 0) & (low <= py[n] - px[n]) & (py[n] - px[n] <= high)
+                    now[n] = cell if passes else now[n]
             elif mode == SUBSET:
-                passes = ((px & ~qy == 0) & (px != 0)) | ((py & ~qx == 0) & (py != 0))
+                for n in range(count):
+                    passes = ((px[n] & ~qy[n] == 0) & (px[n] != 0)) | ((py[n] & ~qx[n] == 0) & (py[n] != 0))
+                    now[n] = cell if passes else now[n]
             elif mode == PREFIX:
-                passes = ((qx ^ qy) & 0xFFFF0000 == 0) & ((px & ~py == 0) | (py & ~px == 0))
-            elif mode == SHARED:
-                passes = px & py != 0
+                for n in range(count):
+                    passes = ((qx[n] ^ qy[n]) & 0xFFFF0000 == 0) & ((px[n] & ~py[n] == 0) | (py[n] & ~px[n] == 0))
+                    now[n] = cell if passes else now[n]
             elif mode == JARO:
                 # Above the length, q holds a byte for each of the first four letters. Assume no transposition.
-                size_x, size_y = qx & 0xFFFF, qy & 0xFFFF
-                common = min(size_x - popcount(px & ~py), size_y - popcount(py & ~px))
-                differ = (qx ^ qy) >> 16 | 1 << 32
-                prefix = popcount((differ & -differ) - 1) >> 3
-                jaro = (common * (size_x + size_y) / (size_x * size_y) + 1) * (1 / 3)
-                passes = (jaro + 0.1 * prefix * (1 - jaro)) * MILLION >= low - 1
-            else:
-                passes = mode == ALWAYS
-            out[n] = max(out[n] * np.uint8(not passes), cell * np.uint8(passes))
-    for n in range(np.uint64(count)):
-        out[n] += min(sketch[np.uint64(x[n])], sketch[np.uint64(y[n])]) * (out[n] > 16)
+                for n in range(count):
+                    size_x, size_y = qx[n] & 0xFFFF, qy[n] & 0xFFFF
+                    common = min(size_x - popcount(px[n] & ~py[n]), size_y - popcount(py[n] & ~px[n]))
+                    differ = (qx[n] ^ qy[n]) >> 16 | 1 << 32
+                    prefix = popcount((differ & -differ) - 1) >> 3
+                    jaro = (common * (size_x + size_y) / (size_x * size_y) + 1) * (1 / 3)
+                    now[n] = cell if (jaro + 0.1 * prefix * (1 - jaro)) * MILLION >= low - 1 else now[n]
+            elif mode != NEVER:
+                for n in range(count):
+                    now[n] = cell if (px[n] & py[n] != 0) | (mode == ALWAYS) else now[n]
+        for n in range(count):
+            out[at + n] += min(room[n], room[half + n]) * (out[at + n] > 16)

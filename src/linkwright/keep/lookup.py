@@ -11,7 +11,6 @@ import polars as pl
 
 from linkwright.arrays import Ints
 from linkwright.block.keys import Blocker
-from linkwright.block.scan import sorted_entries
 from linkwright.compare.comparer import Comparer, Comparison
 from linkwright.compare.levels import Test
 from linkwright.compare.sketches import Sketches
@@ -64,8 +63,8 @@ class Index:
         self.ids = linkage.kept.ids(1 - t) if link else linkage.all_ids.rechunk()
         self.people = person_ids(linkage)[linkage.starts[1 - t] if link else 0 :]
         comparer = Comparer.of(records, model.lowest)
-        self.comparisons, blocks = comparer.comparisons, Blocker(model.rules, comparer).blocks(self.codes)
-        self.entries = spread(lambda rule: sorted_entries(blocks, rule), range(len(model.rules)))
+        self.comparisons, blocker = comparer.comparisons, Blocker(model.rules, comparer)
+        self.entries = spread(lambda rule: blocker.entries(self.codes, rule), range(len(model.rules)))
         # The bin of a value that nobody else has.
         self.rarest = [int(each.bins.max(initial=0)) for each in self.comparisons]
 

@@ -24,7 +24,7 @@ def screen(mixture: Mixture, comparer: Comparer, floor: float) -> Screen:
         for at, axis in enumerate(axes):
             table[:] = _best(table, at, _reachable(axis, shape[at], comparer.comparisons[axis.field]))
     floors = floor - np.log(len(match)) - mixture.log_sizes[match, None] + mixture.log_sizes[other] - 1e-2
-    bound = Bound(mixture.layout.fields, mixture.layout.steps, lanes.astype(np.float32), floors.astype(np.float32))
+    bound = Bound.of(mixture.layout, lanes.reshape(-1, *floors.shape), floors)
     return Screen(mixture.log_odds, floor, bound)
 
 
