@@ -7,6 +7,7 @@ from linkwright.jit import kernel
 
 _BITS = 11
 _CACHED = 1 << 18  # keys that can be sorted without waiting for memory
+_UPPER = int(np.little_endian)  # which half of a word in memory is the high one
 _HIGH, _LOW = np.uint64(32), np.uint64(0xFFFFFFFF)
 
 
@@ -67,6 +68,11 @@ def order_by(*columns: Ints) -> Ints:
     return order.view(np.int64)
 
 
+def argsort(words: Ints) -> Ints:
+    """The stable order of unsigned 64-bit `words`."""
+    return order_by(words >> _HIGH, words & _LOW)
+
+
 def distinct_pairs(x: Ints, y: Ints) -> tuple[Ints, Ints, Ints]:
     """The two columns of the distinct rows, in order, and which of those each row is."""
     order, new, which = order_by(x, y), np.ones(len(x), bool), np.empty(len(x), np.int64)
@@ -76,11 +82,22 @@ def distinct_pairs(x: Ints, y: Ints) -> tuple[Ints, Ints, Ints]:
     return x[new], y[new], which
 
 
+def first_rows(hashes: Ints, count: int) -> Ints:
+    """The rows with the `count` smallest hashes, in the order of their hashes."""
+    rows = np.empty(0, np.int64)
+    if 2 * count < len(hashes):
+        rows = np.flatnonzero(hashes < np.uint64(2**64 * 1.1 * count / len(hashes)))
+    rows = rows if len(rows) >= count else np.arange(len(hashes))
+    return rows[argsort(hashes[rows])[:count]]
+
+
 def equal_hashes(hashes: Ints) -> tuple[Ints, Ints]:
     """The rows whose hash an earlier row has, and for each that first row, in whose order they come."""
-    keys = by_high_half(hashes >> np.uint64(32) << np.uint64(32) | np.arange(len(hashes), dtype=np.uint64))
-    alike = np.flatnonzero(keys[1:] ^ keys[:-1] < np.uint64(1 << 32))
-    rows = np.unique(keys[np.append(alike, alike + 1)].astype(np.uint32)).astype(np.int64)
+    keys = np.arange(len(hashes), dtype=np.uint64)
+    keys.view(np.uint32)[_UPPER::2] = np.ascontiguousarray(hashes).view(np.uint32)[_UPPER::2]
+    halves = by_high_half(keys).view(np.uint32)
+    alike = np.flatnonzero(halves[_UPPER + 2 :: 2] == halves[_UPPER:-2:2])
+    rows = np.unique(halves[1 - _UPPER :: 2][np.append(alike, alike + 1)]).astype(np.int64)
     _, first, which = np.unique(hashes[rows], return_index=True, return_inverse=True)
     first = rows[first][which]
     keys = np.sort((first << 32 | rows)[rows != first])

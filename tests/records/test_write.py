@@ -74,11 +74,11 @@ def test_stored_records_come_back(tmp_path, size):
     row = pl.int_range(size)
     table = read(pl.select(id=row, few=pl.when(row % 7 > 0).then(row % 129), many=row // 2, none=row + None))
     store(table, tmp_path / "a")
-    back = restore(tmp_path / "a").table("a.csv")
+    back = restore(tmp_path / "a", "a.csv")
     assert back.frame.cast(pl.String).equals(table.frame.cast(pl.String))
     assert np.array_equal(back.column("many").codes, table.column("many").codes)
     for rows in [], [row for row in (99_999, 0, 70_000, 7, 0) if row < size]:
         assert restore_rows(tmp_path / "a", rows).rows() == [table.frame.row(row) for row in rows]
     (tmp_path / "a").write_bytes((tmp_path / "a").read_bytes()[:-3])
     with pytest.raises(RunError, match="damaged"):
-        restore(tmp_path / "a")
+        restore(tmp_path / "a", "a.csv")

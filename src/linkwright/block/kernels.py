@@ -41,7 +41,7 @@ def entries(codes: Ints, words: Ints, keys: Ints, wanted: Ints, seen: Ints, out:
         if len(seen):
             for block in found[:size]:
                 seen[block >> three & np.uint64(len(seen) - 1)] |= np.uint64(1) << (block & seven)
-    return count
+    return int(count)
 
 
 @kernel
@@ -71,7 +71,7 @@ def pairs(ranges: Ints, entries: Ints, found: Ints, i: Ints, j: Ints) -> int:
         for partner in range(np.uint32(ranges[at, 1]), np.uint32(ranges[at, 2])):
             i[count], j[count] = row, entries[partner] & np.uint64(0xFFFFFFFF)
             count += np.uint64(j[count] != found[row])
-    return count
+    return int(count)
 
 
 @kernel
@@ -111,7 +111,7 @@ def firsts(a: Ints, b: Ints, i: Ints, j: Ints, words: Ints, keys: Ints, ends: In
                 if rule == last:
                     i[kept], j[kept] = i[start + at[n]], j[start + at[n]]
                     kept += np.uint64(1)
-    return kept
+    return int(kept)
 
 
 @kernel

@@ -11,7 +11,7 @@ from linkwright.block.keys import Rule
 from linkwright.block.scan import Edges, Scope, Screen, scan
 from linkwright.compare.cells import BINS, EXACT, distinct, mixed
 from linkwright.compare.comparer import Comparer
-from linkwright.sorting import equal_hashes, order_by
+from linkwright.sorting import equal_hashes, first_rows, order_by
 from linkwright.work import spread
 
 POOL = 250_000
@@ -29,15 +29,6 @@ def own_hashes(codes: Ints) -> Ints:
     rows, first = equal_hashes(hashes)
     hashes[rows] = mixed(hashes[rows] + (np.arange(len(rows)) - np.searchsorted(first, first) + 1).view(np.uint64))
     return hashes
-
-
-def first_rows(hashes: Ints, count: int) -> Ints:
-    """The rows with the `count` smallest hashes, in the order of their hashes."""
-    rows = np.arange(len(hashes))
-    if 2 * count < len(hashes):
-        rows = np.flatnonzero(hashes < np.uint64(2**64 * 1.1 * count / len(hashes)))
-        rows = rows if len(rows) >= count else np.arange(len(hashes))
-    return rows[np.argsort(hashes[rows])[:count]]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.arrays import Ints
+from linkwright.records.encode import numbered
+from linkwright.sorting import argsort
 
 BINS = 16
 MISSING, DISAGREE, EXACT, PARTIAL = 0, 1, 2, 3  # partial levels count up from PARTIAL, strongest first
@@ -55,13 +57,11 @@ def distinct(cells: Ints) -> tuple[Ints, Ints]:
     keys = np.zeros(len(cells), np.uint64)
     for word in words.view(np.uint64).T:
         keys = mixed(keys) ^ word
-    order = np.argsort(keys)
-    keys = keys[order]
-    new = np.ones(len(keys), bool)
-    new[1:] = keys[1:] != keys[:-1]
-    which = np.empty(len(keys), np.int32)
-    which[order] = np.cumsum(new, dtype=np.int32) - 1
-    return cells.take(order[new], axis=0), which
+    keys = mixed(keys)
+    first, which = numbered(keys)
+    order, place = argsort(keys[first]), np.empty(len(first), np.int32)
+    place[order] = np.arange(len(first))
+    return cells.take(first[order], axis=0), place[which]
 
 
 def mixed(keys: Ints) -> Ints:

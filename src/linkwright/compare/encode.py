@@ -9,13 +9,16 @@ import numpy as np
 import polars as pl
 
 from linkwright.arrays import Floats, Ints
+from linkwright.compare import kernels
 from linkwright.compare.cells import BINS
 from linkwright.compare.repeats import without_repeats
 from linkwright.records.dates import NO_YEAR
 from linkwright.records.table import Table
 from linkwright.spec.types import Field
-from linkwright.spec.values import DATES, field_values
+from linkwright.spec.values import DATES, Values, field_values
 from linkwright.work import spread
+
+_STRETCH = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -53,24 +56,28 @@ class Records:
 def encode(fields: Sequence[Field], tables: Sequence[Table]) -> Records:
     """The records may have fewer fields, if one is found to hold nothing but the words of others."""
     fields, found, repeats = without_repeats(fields, spread(lambda field: field_values(field, tables), fields))
-    counts = spread(lambda each: np.stack([_counts(codes, len(each.values)) for codes in each.codes]), found)
-    codes = spread(lambda t: rows_of([each.codes[t] for each in found], tables[t].frame.height), range(len(tables)))
+    counts, codes = spread(Values.counts, found), [_rows(found, t, table.height) for t, table in enumerate(tables)]
     notes = tuple(note for each in found for note in each.notes)
     return Records(
         tuple(fields), tuple(each.values for each in found), tuple(codes), tuple(counts), notes, tuple(repeats)
     )
 
 
-def rows_of(columns: Sequence[Ints], height: int) -> Ints:
-    """Columns laid side by side, a stretch at a time so that the rows being filled stay in the cache."""
-    rows = np.empty((height, len(columns)), np.int32)
-    for start in range(0, height, 8192):
-        for f, column in enumerate(columns):
-            rows[start : start + 8192, f] = column[start : start + 8192]
+def _rows(found: Sequence[Values], t: int, height: int) -> Ints:
+    """Table t's codes side by side, a stretch at a time so that the rows being filled stay in the cache."""
+    rows = np.empty((height, len(found)), np.int32)
+    written = [np.require(each.written[t], np.int32, ["C", "W"]) for each in found]
+
+    def fill(start: int) -> None:
+        for at in range(start, min(start + 16 * _STRETCH, height), _STRETCH):
+            for f, each in enumerate(found):
+                kernels.fill(rows[at : at + _STRETCH], f, written[f][at:], each.places[t])
+
+    spread(fill, range(0, height, 16 * _STRETCH))
     return rows
 
 
-def _counts(codes: Ints, values: int, weights: Floats | None = None) -> Floats:
+def _counts(codes: Ints, values: int, weights: Floats) -> Floats:
     """Rounded, so that the order in which weights were added leaves no trace."""
     return np.bincount(codes + 1, weights, values + 1)[1:].astype(float).round(6)
 

@@ -6,7 +6,7 @@ level. The others only rule it out, and must never rule out a pair that the leve
 
 import numpy as np
 
-from linkwright.arrays import Ints
+from linkwright.arrays import Floats, Ints
 from linkwright.jit import kernel, popcount, prefetch
 
 SAME, WITHIN, LETTERS, JARO, PREFIX, SHARED, SUBSET, ALWAYS, NEVER = range(9)
@@ -14,6 +14,23 @@ MILLION = 1_000_000
 TOP_BITS = 0x8000_8000_8000_8000
 _BATCH = 128  # pairs that go through each step together
 ROOM = 2 * 27 * _BATCH  # for both values' words: a bin, and two for each level
+
+
+@kernel
+def fill(rows: Ints, f: int, written: Ints, places: Ints) -> None:
+    for i in range(len(rows)):
+        rows[i, f] = places[written[i]]
+
+
+@kernel
+def shared(tokens: Ints, ends: Ints, weights: Floats, x: Ints, y: Ints, out: Floats) -> None:
+    """Sum the weights of the tokens in both values x and y. Value v's are sorted, from ends[v] to ends[v + 1]."""
+    for n in range(len(x)):
+        i, j, total = ends[x[n]], ends[y[n]], 0.0
+        while i < ends[x[n] + 1] and j < ends[y[n] + 1]:
+            total += weights[tokens[i]] if tokens[i] == tokens[j] else 0.0
+            i, j = i + (tokens[i] <= tokens[j]), j + (tokens[j] <= tokens[i])
+        out[n] = total
 
 
 @kernel
@@ -74,7 +91,7 @@ def compare(
             for n in range(count):
                 own[f, which[f, n]] = found[n]
         for s in range(len(swaps)):
-            f, g, count = np.uint64(swaps[s, 0]), np.uint64(swaps[s, 1]), np.uint64(0)
+            f, g, count = swaps[s, 0], swaps[s, 1], np.uint64(0)
             for n in range(size):
                 rows[count] = n
                 count += np.uint64((own[f, n] != 0) & (own[f, n] >> 4 != 2) & (own[g, n] >> 4 != 2))
@@ -93,9 +110,9 @@ def compare(
                 sums[k, n] = starts[k]
         for table in range(len(steps)):
             for axis in range(table_fields.shape[1]):
-                f = np.uint64(table_fields[table, axis])
+                of = np.uint64(table_fields[table, axis])
                 for n in range(size):
-                    rows[n] = steps[table, axis, own[f, n]] + (rows[n] if axis else 0)
+                    rows[n] = steps[table, axis, own[of, n]] + (rows[n] if axis else 0)
             for k in range(len(starts)):
                 for n in range(size):
                     sums[k, n] += tables[rows[n], k]
@@ -111,7 +128,7 @@ def compare(
             for f in range(width):
                 cells[kept, f] = own[f, n]
             kept += one
-    return kept
+    return int(kept)
 
 
 @kernel

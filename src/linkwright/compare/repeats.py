@@ -7,6 +7,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from linkwright.compare.cells import mixed
+from linkwright.records.encode import numbered
 from linkwright.spec.types import Field
 from linkwright.spec.values import Values
 
@@ -37,7 +38,7 @@ def without_repeats(fields: Sequence[Field], found: Sequence[Values]) -> tuple[l
 
 
 def _filled(values: Values) -> int:
-    return sum(int((codes >= 0).sum()) for codes in values.codes)
+    return int(values.counts().sum())
 
 
 def _parts(fields: Sequence[Field], found: Sequence[Values]) -> list[list[int]]:
@@ -57,10 +58,10 @@ def _some_words(found: Sequence[Values]) -> list[list[set[str]]]:
     """Each field's words in a sample of rows. They are drawn by the codes of the most varied field, whose order
     is that of the values and not of the rows."""
     varied = max(found, key=lambda each: len(each.values))
-    step = max(sum(map(len, varied.codes)) // _SAMPLE, 1)
+    step = max(sum(map(len, varied.written)) // _SAMPLE, 1)
     drawn = np.append(np.arange(len(varied.values)) % step == 0, False)
-    rows = [np.flatnonzero(drawn[codes]) for codes in varied.codes]
-    columns = [np.concatenate([codes[some] for codes, some in zip(each.codes, rows, strict=True)]) for each in found]
+    rows = [np.flatnonzero(drawn[own][written]) for own, written in zip(varied.places, varied.written, strict=True)]
+    columns = [np.concatenate([each.places[t][each.written[t][some]] for t, some in enumerate(rows)]) for each in found]
     order = np.lexsort(columns)[:: max(len(columns[0]) // _SAMPLE, 1)]
     text = [each.values.extend_constant("", 1).gather(codes[order]) for each, codes in zip(found, columns, strict=True)]
     return [[set(value.split()) for value in column] for column in text]
@@ -71,7 +72,7 @@ def _remainder(whole: Values, parts: Sequence[Values]) -> Values:
     keys = np.zeros(len(codes[0]), np.uint64)
     for column in codes:
         keys = mixed(keys) ^ (column + 1).astype(np.uint64)
-    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    first, which = numbered(keys)
     text = [
         each.values.extend_constant("", 1).gather(column[first])
         for each, column in zip((whole, *parts), codes, strict=True)
@@ -85,7 +86,7 @@ def _remainder(whole: Values, parts: Sequence[Values]) -> Values:
     )
     left = frame.group_by("index").agg(pl.col("word").str.join(" "))
     values = left["word"].unique().sort().rename(whole.values.name)
-    places = np.full(len(first), -1, np.int32)
+    places = np.full(len(first) + 1, -1, np.int32)
     places[left["index"].to_numpy()] = left["word"].rank("dense").to_numpy().astype(np.int32) - 1
-    ends = np.cumsum([len(each) for each in whole.codes])
-    return Values(values, tuple(np.split(places[which], ends[:-1])), whole.notes)
+    ends = np.cumsum([len(each) for each in whole.written])
+    return Values(values, tuple(np.split(which, ends[:-1])), (places,) * len(ends), whole.notes)

@@ -1,7 +1,7 @@
 """Words that sketch each distinct value of a field, made once and shared by its levels."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import polars as pl
 from linkwright.arrays import Floats, Ints
 from linkwright.compare import kernels
 from linkwright.records.derive import derive
+from linkwright.records.encode import numbered
+from linkwright.sorting import distinct_pairs
 
 
 def hashed(text: pl.Series) -> Ints:
@@ -22,30 +24,26 @@ class Tokens:
 
     def __init__(self, owners: Ints, tokens: pl.Series, count: int) -> None:
         self.count = count
-        words, number = np.unique(hashed(tokens), return_inverse=True)
-        keys = np.sort(owners.astype(np.int64) << 32 | number)
-        self.keys = keys[np.diff(keys, prepend=-1) != 0]
-        self.owner, self.token = self.keys >> 32, self.keys & 0xFFFFFFFF
-        self.words = words[self.token]
-        self.lengths = np.zeros(len(words))
-        self.lengths[number] = tokens.str.len_chars().to_numpy()
+        hashes = hashed(tokens)
+        first, number = numbered(hashes)
+        owner, token, _ = distinct_pairs(owners, number)
+        self.owner, self.token, self.words = owner.astype(np.int64), token, hashes[first][token]
+        self.lengths = tokens.gather(first).str.len_chars().to_numpy().astype(float)
         self.sizes = np.bincount(self.owner, minlength=self.count)
-        self.starts = np.cumsum(self.sizes) - self.sizes
+        self._ends, self._ones = np.append(0, np.cumsum(self.sizes)).astype(np.int32), np.ones(len(first))
 
     def bits(self, each: int) -> Ints:
         """A Bloom filter of each value's tokens, with `each` bits a token."""
         out = np.zeros(self.count, np.int64)
-        for at in range(each):
-            np.bitwise_or.at(out, self.owner, np.int64(1) << (self.words >> (8 + 6 * at) & 63))
+        own = reduce(np.bitwise_or, (np.int64(1) << (self.words >> (8 + 6 * at) & 63) for at in range(each)))
+        out[self.sizes > 0] = np.bitwise_or.reduceat(own, self._ends[:-1][self.sizes > 0])
         return out
 
     def shared(self, x: Ints, y: Ints, weights: Floats | None = None) -> Floats:
         """For each pair of values, the number of tokens in both, or the sum of those tokens' `weights`."""
-        pair = np.repeat(np.arange(len(x)), self.sizes[x])
-        token = self.token[np.arange(len(pair)) + (self.starts[x] - np.cumsum(self.sizes[x]) + self.sizes[x])[pair]]
-        wanted = y[pair].astype(np.int64) << 32 | token
-        found = self.keys[np.minimum(np.searchsorted(self.keys, wanted), len(self.keys) - 1)] == wanted
-        return np.bincount(pair[found], None if weights is None else weights[token[found]], len(x))
+        out, (x, y) = np.empty(len(x)), np.array([x, y], np.int32)
+        kernels.shared(self.token, self._ends, self._ones if weights is None else weights, x, y, out)
+        return out
 
 
 class Sketches:

@@ -71,28 +71,26 @@ def read_ids(linkage: Linkage, t: int, source: Any) -> pl.Series:
     ):
         return pl.Series("id", [str(each) for each in source], pl.String).unique()
     table = read(source, name=None if isinstance(source, str | PathLike) else "the ids to withdraw")
-    headers = {header_key(name): name for name in table.frame.columns}
+    headers = {header_key(name): name for name in table.headers}
     column = linkage.spec.files[t].id or "id"
     if (header := headers.get(header_key(column)) or headers.get("id")) is None:
         raise InputError(f'{table.name} has no column "{column}". Put the ids to withdraw under that header.')
-    return table.frame[header].cast(pl.String).drop_nulls().unique().alias("id")
+    return table.text(header).drop_nulls().unique().alias("id")
 
 
 def batch_of(linkage: Linkage, t: int, table: Table | None, leaving: pl.Series, warnings: list[str]) -> Batch:
     """Rows whose ids are `leaving` never enter."""
     kept, file, none = linkage.kept, linkage.spec.files[t], np.empty(0, np.int64)
-    old = kept.columns(t)
+    old = kept.whole(t)
     if table is None:
         empty = Table(kept.names[t], old.rows(none))
         return Batch(empty, leaving.clear(), none, none, {}, empty)
     headers = {name: find_column(table, name) for name in old.parts}
-    own = ids(table, file.id) if file.id else _numbered(linkage, t, table.frame.height)
-    if extra := [
-        h for h in table.frame.columns if h not in headers.values() and header_key(h) != header_key(file.id or "")
-    ]:
+    own = ids(table, file.id) if file.id else _numbered(linkage, t, table.height)
+    if extra := [h for h in table.headers if h not in headers.values() and header_key(h) != header_key(file.id or "")]:
         listed = ", ".join(f'"{name}"' for name in extra)
         warnings.append(f"{table.name} has columns that the run lacks, which were left out: {listed}.")
-    frame = pl.DataFrame([table.frame[header].cast(pl.String).alias(name) for name, header in headers.items()])
+    frame = pl.DataFrame([table.text(header).alias(name) for name, header in headers.items()])
     gone = own.is_in(leaving.implode()).to_numpy()
     flags = passing(table, file)
     failing = ~gone & (False if flags is None else ~flags)
@@ -158,7 +156,7 @@ def with_fillers(spec: Spec, batches: Sequence[Batch], warnings: list[str]) -> S
     def settled(field: Field) -> Field:
         read = list(field.read)
         for t, (reading, batch) in enumerate(zip(field.read, batches, strict=True)):
-            if reading.columns and batch.table.frame.height >= _ENOUGH:
+            if reading.columns and batch.table.height >= _ENOUGH:
                 known = reading.fillers or ()
                 if more := [
                     each for each in fillers(batch.table, reading.columns, written_kind(field)) if each not in known

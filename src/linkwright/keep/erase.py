@@ -74,7 +74,7 @@ def _misfiled(old: Linkage, trail: Trail, withdrawn: Flags) -> list[Flags]:
     if found.size and withdrawn.any():
         tables = []
         for t, own in enumerate(trail.versions):
-            rows = kept.columns(t).rows(np.flatnonzero(withdrawn[starts[t] : starts[t + 1]]))
+            rows = kept.whole(t).rows(np.flatnonzero(withdrawn[starts[t] : starts[t + 1]]))
             tables.append(Table(kept.names[t], pl.concat([table_of(kept, t, own).frame, rows])))
         records = cleaned(kept, old.spec, tables)
         comparer = _as_in_run(old, records)

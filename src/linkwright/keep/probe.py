@@ -27,7 +27,7 @@ class Reader:
         self.records, self.table, file = linkage.kept.records, linkage.kept.table(t), linkage.spec.files[t]
         self.fields = [structs.replace(field, read=field.read[t : t + 1]) for field in linkage.spec.fields]
         others = (*file.content, *file.never_read, *([file.id] if file.id else ()))
-        self.headers = {header_key(name): name for name in (*others, *self.table.frame.columns)}
+        self.headers = {header_key(name): name for name in (*others, *self.table.headers)}
         self.lengths: list[Any] = [
             values.str.len_bytes().max() if field.kind in DATES else None
             for field, values in zip(self.fields, self.records.values, strict=True)
@@ -45,7 +45,7 @@ class Reader:
         texts = {}
         for name, value in record.items():
             if (header := self.headers.get(header_key(str(name)))) is None:
-                known = self.table.frame.columns
+                known = self.table.headers
                 raise InputError(f'{self.table.name} has no column "{name}". {suggestion(str(name), known)}')
             texts[header] = _text(value)
         return [self._value(f, texts) for f in range(len(self.fields))]
@@ -69,7 +69,7 @@ class Reader:
         return at if at >= 0 else pl.Series([text])
 
     def _cleaned(self, field: Field, texts: dict[str, str | None]) -> Values:
-        names = field.read[0].columns or self.table.frame.columns
+        names = field.read[0].columns or self.table.headers
         table = Table("the record", pl.DataFrame([pl.Series(name, [texts.get(name)], pl.String) for name in names]))
         return field_values(field, [table])
 

@@ -58,7 +58,7 @@ class Moves:
 def outline(kept: Kept) -> Inputs:
     """Inputs whose tables have just the `person` column, which is all that the steps after encoding read."""
     tables = tuple(
-        Table.of(name, {file.person: kept.columns(t).parts[file.person]} if file.person else {}, file.dialect)
+        Table(name, {file.person: kept.whole(t).parts[file.person]} if file.person else {}, file.dialect)
         for t, (name, file) in enumerate(zip(kept.names, kept.spec.files, strict=True))
     )
     return Inputs(Plan(kept.spec), tables, tuple(map(kept.ids, range(len(tables)))), (0,) * len(tables))

@@ -9,7 +9,6 @@ import polars as pl
 from linkwright.arrays import Ints
 from linkwright.compare.encode import Records, encode
 from linkwright.compare.sketches import Sketches
-from linkwright.records.stored import Columns
 from linkwright.records.table import Column, Table
 from linkwright.run.kept import SAVED, SOUND, Kept
 from linkwright.spec.types import Spec
@@ -23,9 +22,9 @@ def spliced(kept: Kept, spec: Spec, tables: Sequence[Table], ids: Sequence[pl.Se
     """Row i of table t becomes row `picks[t][i]` of its old rows followed by `tables[t]`. Only those are cleaned.
     The counts are of rows."""
     files = range(len(picks))
-    old = spread(kept.columns, files)
+    old = spread(kept.whole, files)
 
-    def rows() -> tuple[list[Columns], list[pl.Series]]:
+    def rows() -> tuple[list[Table], list[pl.Series]]:
         joined = [pl.concat([kept.ids(t), ids[t]], rechunk=True) for t in files]
         own = [each if _all(pick, len(each)) else each.gather(pick) for each, pick in zip(joined, picks, strict=True)]
         return [_table(old[t], tables[t], picks[t]) for t in files], own
@@ -48,7 +47,7 @@ def cleaned(kept: Kept, spec: Spec, tables: Sequence[Table]) -> Records:
         new = table.frame.select(map(table.frame.get_column, old.columns)).cast(pl.String)
         padded.append(Table(table.name, pl.concat([new, old])))
     found = encode(spec.fields, padded)
-    return replace(found, codes=tuple(c[: table.frame.height] for c, table in zip(found.codes, tables, strict=True)))
+    return replace(found, codes=tuple(c[: table.height] for c, table in zip(found.codes, tables, strict=True)))
 
 
 def _records(old: Records, new: Records, picks: Sequence[Ints]) -> Records:
@@ -114,15 +113,15 @@ def _sounds(old: Records, new: Records, f: int, places: Ints, size: int) -> Ints
     return found
 
 
-def _table(old: Columns, new: Table, pick: Ints) -> Columns:
-    if not new.frame.height and _all(pick, old.height):
+def _table(old: Table, new: Table, pick: Ints) -> Table:
+    if not new.height and _all(pick, old.height):
         return old
-    return Columns({name: _column(part, new, name, pick) for name, part in old.parts.items()}, len(pick), old.dialect)
+    return Table(old.name, {name: _column(part, new, name, pick) for name, part in old.parts.items()}, old.dialect)
 
 
 def _column(old: Column | pl.Series, table: Table, name: str, pick: Ints) -> Column | pl.Series:
     if isinstance(old, pl.Series):
-        return pl.concat([old.cast(pl.String), table.frame[name].cast(pl.String)], rechunk=True).gather(pick)
+        return pl.concat([old.cast(pl.String), table.text(name)], rechunk=True).gather(pick)
     new = table.column(name)
     known = old.values.cast(pl.String).to_frame("text").with_row_index("code")
     found = new.values.cast(pl.String).to_frame("text").join(known, on="text", how="left", maintain_order="left")

@@ -104,7 +104,7 @@ def updated(
     counts |= {"withdrawn": int(withdrawn.sum()), "pairs_compared": compared, "refitted": reason}
     counts |= {f"links_{name}": int((links["change"] == name).sum()) for name in ("appeared", "changed", "went")}
     counts |= {f"ids_{name}": people.filter(change=name)["id"].n_unique() for name in ("merged", "split", "ended")}
-    inputs = [each | {"file": t, "rows": read[t].frame.height} for t, each in zip(read, about.result(), strict=True)]
+    inputs = [each | {"file": t, "rows": read[t].height} for t, each in zip(read, about.result(), strict=True)]
     inputs += _lists(lists, leaving)
     last = manifest.entry(new, "update", state, operator, note, inputs=inputs, changes=counts, records=list(kept.sizes))
     return _warned(
@@ -126,7 +126,7 @@ def _refuse_repeats(old: Linkage, read: dict[int, Table], about: Any) -> None:
     assert old.trail is not None
     known = {(each.get("file"), each.get("sha256")) for entry in old.trail.entries for each in entry.get("inputs", ())}
     for at, (t, table) in enumerate(read.items()):
-        if old.spec.files[t].id is None and table.frame.height and (t, about.result()[at]["sha256"]) in known:
+        if old.spec.files[t].id is None and table.height and (t, about.result()[at]["sha256"]) in known:
             raise InputError(f"{table.name} is already in the run, which has no ids to know its rows by. Leave it out.")
 
 

@@ -24,7 +24,7 @@ def superseded(linkage: Linkage, t: int, rows: Ints, until: int) -> pl.DataFrame
     assert linkage.trail is not None
     kept, serials = linkage.kept, linkage.trail.serials[linkage.starts[t] + rows]
     known = {"serial": serials.astype(np.int64), "until": np.full(len(rows), until), "id": kept.ids(t).gather(rows)}
-    return pl.DataFrame(known | {f":{each.name}": each for each in kept.columns(t).rows(rows)})
+    return pl.DataFrame(known | {f":{each.name}": each for each in kept.whole(t).rows(rows)})
 
 
 def erased(versions: pl.DataFrame, which: Flags) -> pl.DataFrame:

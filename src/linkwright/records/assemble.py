@@ -37,7 +37,7 @@ def assemble(name: str, headers: Iterable[str], batches: Iterable[list[pl.Series
             reserve(100 * cells + 4 * sum(part.rows for part in growing), f"Reading {name}")
             list(pool.map(_Growing.add, growing, batch))
         columns = pool.map(_Growing.finish, growing)
-        return Table.of(name, {part.header: column for part, column in zip(growing, columns, strict=True)}, dialect)
+        return Table(name, {part.header: column for part, column in zip(growing, columns, strict=True)}, dialect)
 
 
 class _Growing:
@@ -50,16 +50,18 @@ class _Growing:
         self.text: list[pl.Series] = []
 
     def add(self, text: pl.Series) -> None:
-        sizes = text.str.len_bytes()
-        if (sizes > MAX_CELL).any():
-            self._check_length(text)
+        new = text
         if self.encoder is not None:
             self.codes.resize(self.rows + len(text), refcheck=False)  # in place, so the codes are never held twice
             self.codes[self.rows :] = self.encoder.encode(text)
+            new = self.encoder.newest
             if not self.rows and len(self.encoder) > 0.95 * len(text):
-                self.encoder = None
+                self.encoder, new = None, text
+        sizes = new.str.len_bytes() if len(new) else None
+        if sizes is not None and (sizes > MAX_CELL).any():
+            self._check_length(text)
         if self.encoder is None:
-            self.text.append(text.set(sizes == 0, None) if sizes.min() == 0 else text)
+            self.text.append(text.set(sizes == 0, None) if sizes is not None and sizes.min() == 0 else text)
         self.rows += len(text)
 
     def finish(self) -> Column | pl.Series:

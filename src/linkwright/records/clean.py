@@ -61,6 +61,11 @@ def blank_to_null(values: pl.Series) -> pl.Series:
     return values.set(blank, None) if blank.any() else values
 
 
+def maybe_padded(values: pl.Series) -> pl.Series:
+    """False where a value starts with visible ASCII. That is much quicker to find than what stripping would leave."""
+    return ((values < "!") | (values >= "\x7f")).fill_null(True)
+
+
 def fold(values: pl.Series) -> pl.Series:
     """Upper case without accents. The marks of scripts that spell with them, such as Devanagari, stay."""
 

@@ -7,7 +7,7 @@ import jellyfish
 import polars as pl
 
 from linkwright.errors import SpecError
-from linkwright.records.clean import blank_to_null
+from linkwright.records.clean import blank_to_null, mend
 from linkwright.records.names import roots
 
 
@@ -15,8 +15,8 @@ def _coded(code: Callable[[str], str]) -> Callable[[pl.Series], pl.Series]:
     """The codes are rules of Latin spelling, so text in any other script has none."""
 
     def apply(values: pl.Series) -> pl.Series:
-        letters = values.str.replace_all("[^A-Z]+", "")
-        return pl.Series([code(text) if text else None for text in letters.to_list()], dtype=pl.String)
+        letters = mend(values, "[^A-Z]", lambda text: text.str.replace_all("[^A-Z]+", "")).fill_null("")
+        return pl.Series(list(map(code, letters.to_list())), dtype=pl.String)
 
     return apply
 

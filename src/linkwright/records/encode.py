@@ -29,6 +29,25 @@ def _number(hashes: Ints, table: Ints, count: int, codes: Ints, new: Ints) -> tu
     return len(hashes), count
 
 
+@kernel
+def _tally(codes: Ints, counts: Ints) -> None:
+    for code in codes:
+        counts[np.uint32(code + 1)] += 1
+
+
+def tally(codes: Ints, values: int) -> Ints:
+    """How many of the int32 `codes` name each value."""
+    counts = np.zeros(values + 1, np.uint32)
+    _tally(np.require(codes, np.int32, ["C", "W"]), counts)
+    return counts[1:].astype(np.int64)
+
+
+def numbered(hashes: Ints) -> tuple[Ints, Ints]:
+    """The first row with each of the distinct 64-bit `hashes`, in order, and which of those each row has."""
+    which, first = Encoder(len(hashes) // 4).add(~hashes.view(np.uint64))  # so that none is the hash of a gap
+    return first, which
+
+
 class Encoder:
     """Numbers values in order of first appearance. Null and the empty string are -1.
 
@@ -36,10 +55,11 @@ class Encoder:
     values, two share a hash with chance 3e-8.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, expected: int = 0) -> None:
         self._values = [pl.Series([], dtype=pl.String)]
-        self._table, self._count = np.zeros((1024, 2), np.uint64), 0
-        self._add(pl.Series([None, ""], dtype=pl.String).hash().to_numpy())
+        self.newest = self._values[0]  # the values that the last batch brought
+        self._table, self._count = np.zeros((2 << max(expected, 256).bit_length(), 2), np.uint64), 0
+        self.add(pl.Series([None, ""], dtype=pl.String).hash().to_numpy())
 
     def __len__(self) -> int:
         return self._count - 2
@@ -48,12 +68,13 @@ class Encoder:
         return pl.concat(self._values, rechunk=True)
 
     def encode(self, text: pl.Series) -> Ints:
-        codes, new = self._add(text.hash().to_numpy())
-        if len(new):
-            self._values.append(text.gather(new).alias(""))
+        codes, new = self.add(text.hash().to_numpy())
+        self.newest = text.gather(new).alias("") if len(new) else self._values[0]
+        self._values.append(self.newest)
         return codes
 
-    def _add(self, hashes: Ints) -> tuple[Ints, Ints]:
+    def add(self, hashes: Ints) -> tuple[Ints, Ints]:
+        """Each hash's code, and the rows that bring new ones."""
         hashes.flags.writeable = False  # one type of array, so one compilation
         codes, new, before, done = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.int32), self._count, 0
         while True:
@@ -70,4 +91,4 @@ class Encoder:
         hashes = np.empty(len(used), np.uint64)
         hashes[used[:, 1] - np.uint64(1)] = used[:, 0]
         self._table, self._count = np.zeros((4 * len(self._table), 2), np.uint64), 0
-        self._add(hashes)
+        self.add(hashes)

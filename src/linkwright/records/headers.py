@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from linkwright.errors import InputError, SpecError
+from linkwright.records.clean import maybe_padded
 from linkwright.records.table import Table
 
 SAMPLE_ROWS = 200
@@ -90,8 +91,10 @@ def records(batch: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
     for i, text in enumerate(batch.get_columns()):
         cell = header[i].strip() if i < len(header) else ""
         if i == 0:
-            text = text.str.strip_chars(" \t\r\xa0\ufeff\x1a").fill_null("")
-            blank, again = (text == "").arg_true(), (text == cell).arg_true()
+            rows = (maybe_padded(text) | text.str.starts_with(cell)).arg_true()
+            if len(rows):
+                text = text.gather(rows).str.strip_chars(" \t\r\xa0\ufeff\x1a").fill_null("")
+                blank, again = rows.filter(text == ""), rows.filter(text == cell)
         elif len(blank) or len(again):
             blank = blank.filter(text.gather(blank).fill_null("").str.strip_chars() == "")
             again = again.filter(text.gather(again).fill_null("").str.strip_chars() == cell)
@@ -103,31 +106,27 @@ def without_margins(table: Table, header: Sequence[str]) -> Table:
     """Without the columns that have neither a header nor a value, a first row of units or dashes, and a last row that
     sums up the others or closes a code fence."""
     unnamed = {name for name, cell in zip(header_names(header), header, strict=True) if not cell.strip()}
-    kept = [text.name for text in table.frame if text.name not in unnamed or text.count()]
-    table = table if len(kept) == table.frame.width else table.select(kept)
-    frame = table.frame
+    table = table.select(name for name in table.headers if name not in unnamed or table.text(name).count())
     first, last = (
-        [cell.strip() for row in part.rows() for cell in row if cell and cell.strip()]
-        for part in (frame[:1], frame[-1:])
+        [cell.strip() for row in table.rows(end).rows() for cell in row if cell and cell.strip()]
+        for end in (slice(1), slice(-1, None))
     )
     if len(last) == 1 and _FENCE.fullmatch(last[0]):
-        frame = frame.head(-1)
-    if frame.width > 1 and first and all(map(_LEGEND.fullmatch, first)):
-        frame = frame.slice(1)
-    if _ends_in_total(frame):
-        frame = frame.head(-1)
-    return table if frame.height == table.frame.height else Table(table.name, frame, table.dialect)
+        table = table.take(slice(-1))
+    if len(table.headers) > 1 and first and all(map(_LEGEND.fullmatch, first)):
+        table = table.take(slice(1, None))
+    return table.take(slice(-1)) if _ends_in_total(table) else table
 
 
-def _ends_in_total(frame: pl.DataFrame) -> bool:
+def _ends_in_total(table: Table) -> bool:
     """A firm may be called Total, so each other cell must be its column's sum or count."""
-    if frame.height < 2 or frame.width < 2:
+    if table.height < 2 or len(table.headers) < 2:
         return False
-    cells = [(text, text[-1].strip()) for text in frame if (text[-1] or "").strip()]
+    cells = [(text.name, text[0].strip()) for text in table.rows([-1]) if (text[0] or "").strip()]
     if not cells or not _TOTAL.fullmatch(cells[0][1]):
         return False
-    for text, _ in cells[1:]:
-        numbers = text.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+    for text in (table.text(name) for name, _ in cells[1:]):
+        numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
         totals = (float(numbers.head(-1).sum()), text.count() - 1)
         if numbers[-1] is None or not any(math.isclose(numbers[-1], total, abs_tol=0.005) for total in totals):
             return False

@@ -5,6 +5,7 @@ import unicodedata
 import polars as pl
 
 from linkwright.errors import InputError
+from linkwright.records.clean import maybe_padded
 from linkwright.records.table import Table
 from linkwright.sorting import equal_hashes
 
@@ -18,7 +19,7 @@ def header_key(name: str) -> str:
 
 def find_column(table: Table, name: str) -> str:
     """The header that `name` means: itself, or else the only one that differs just in case and spacing."""
-    headers = table.frame.columns
+    headers = table.headers
     if name in headers:
         return name
     found = [header for header in headers if header_key(header) == header_key(name)]
@@ -32,11 +33,12 @@ def find_column(table: Table, name: str) -> str:
 def ids(table: Table, column: str | None) -> pl.Series:
     """Each row's id, exactly as given, or its row number from 1. Blank and repeated ids are refused."""
     if column is None:
-        return pl.int_range(1, table.frame.height + 1, eager=True).cast(pl.String).alias("id")
+        return pl.int_range(1, table.height + 1, eager=True).cast(pl.String).alias("id")
     header = find_column(table, column)
-    values = table.frame[header].cast(pl.String).alias("id")
+    values = table.text(header).alias("id")
     faults = []
-    blank = (values.str.strip_chars() == "").fill_null(True)
+    if (blank := maybe_padded(values)).any():
+        blank = (values.str.strip_chars() == "").fill_null(True)
     given = values.filter(~blank) if blank.any() else values
     if _hashes_repeat(given) and len(repeated := given.filter(given.is_duplicated())):
         others = repeated.n_unique() - 1

@@ -26,7 +26,7 @@ def read(source: Any, dialect: Dialect = Dialect(), *, name: str | None = None, 
     What `dialect` leaves open is inferred, and the table's own dialect says what was used.
     """
     if isinstance(source, Table):
-        return source.select(wanted(source.name, source.frame.columns, skip).values(), name=name)
+        return source.select(wanted(source.name, source.headers, skip).values(), name=name)
     is_path = isinstance(source, str | os.PathLike)
     name = name or (os.fspath(source) if is_path else "the table")
     try:

@@ -8,7 +8,7 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 import msgspec
 import numpy as np
@@ -36,31 +36,7 @@ class _Index(msgspec.Struct, frozen=True):
     parts: dict[str, _Part]
 
 
-class Columns(NamedTuple):
-    """A table as it is stored. It costs much less to read and to change than one with a frame."""
-
-    parts: dict[str, Column | pl.Series]
-    height: int
-    dialect: Dialect
-
-    @classmethod
-    def of(cls, table: Table) -> "Columns":
-        return cls({header: table.held(header) for header in table.frame.columns}, table.frame.height, table.dialect)
-
-    def table(self, name: str) -> Table:
-        return Table.of(name, self.parts, self.dialect)
-
-    def rows(self, rows: Ints | list[int]) -> pl.DataFrame:
-        def text(part: Column | pl.Series) -> pl.Series:
-            if isinstance(part, Column):
-                return part.values.extend_constant(None, 1).gather(part.codes[rows])
-            return part.gather(rows)
-
-        return pl.DataFrame({header: text(part).cast(pl.String) for header, part in self.parts.items()})
-
-
-def dump(table: Table | Columns, file: IO[bytes]) -> None:
-    table = Columns.of(table) if isinstance(table, Table) else table
+def dump(table: Table, file: IO[bytes]) -> None:
     file.write(_MAGIC)
     parts = {}
     for header, held in table.parts.items():
@@ -81,13 +57,13 @@ def dump(table: Table | Columns, file: IO[bytes]) -> None:
     file.write(msgspec.json.encode(_Index(table.height, table.dialect, parts)) + position.to_bytes(8))
 
 
-def load(path: Path) -> Columns:
+def load(path: Path, name: str) -> Table:
     with _opened(path) as (data, index):
         columns: dict[str, Column | pl.Series] = {}
         for header, part in index.parts.items():
             text = _text(data, part, range(len(part.bounds) - 1)).rechunk().alias(header)
             columns[header] = Column(_codes(data, part, index).astype(np.int32), text) if part.dtype else text
-        return Columns(columns, index.rows, index.dialect)
+        return Table(name, columns, index.dialect)
 
 
 def load_rows(path: Path, rows: Ints | list[int]) -> pl.DataFrame:

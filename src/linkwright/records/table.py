@@ -1,8 +1,8 @@
 """A table of text as the user gave it, and its columns as codes over distinct values."""
 
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
 from threading import Lock
 
 import numpy as np
@@ -10,7 +10,10 @@ import polars as pl
 from msgspec import Struct
 
 from linkwright.arrays import Ints
-from linkwright.records.encode import BATCH_ROWS, Encoder
+from linkwright.records.encode import BATCH_ROWS, Encoder, tally
+from linkwright.work import spread
+
+Rows = Ints | list[int] | slice
 
 
 class Dialect(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -32,62 +35,73 @@ class Column:
     codes: Ints
     values: pl.Series
 
+    def __len__(self) -> int:
+        return len(self.codes)
+
     @property
     def rows(self) -> int:
         return len(self.codes)
 
     def counts(self) -> Ints:
         """The number of rows that hold each value."""
-        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        return tally(self.codes, len(self.values))
 
-    def text(self) -> pl.Series:
+    def text(self, rows: Rows = slice(None)) -> pl.Series:
+        return self.values.extend_constant(None, 1).rechunk().gather(self.codes[rows])
+
+    def categorical(self) -> pl.Series:
         """Each row's value, as a Categorical whose categories no other column or job shares."""
         size = len(self.values)
         physical = pl.UInt8 if size < 1 << 7 else pl.UInt16 if size < 1 << 15 else pl.UInt32
-        values = self.values.cast(pl.Categorical(pl.Categories.random(physical=physical)))
-        return values.extend_constant(None, 1).rechunk().gather(self.codes)
+        return replace(self, values=self.values.cast(pl.Categorical(pl.Categories.random(physical=physical)))).text()
 
 
-@dataclass(frozen=True)
 class Table:
-    """`name` is what messages call the table. Every column of `frame` is text: String or Categorical."""
+    """`name` is what messages call the table. Each of its `parts` is a column of text, as codes or as a Series."""
 
-    name: str
-    frame: pl.DataFrame
-    dialect: Dialect = field(default_factory=Dialect)
-    _columns: dict[str, Column] = field(default_factory=dict, init=False, repr=False, compare=False)
-    _locks: dict[str, Lock] = field(default_factory=dict, init=False, repr=False, compare=False)
+    def __init__(
+        self, name: str, parts: pl.DataFrame | Mapping[str, Column | pl.Series], dialect: Dialect | None = None
+    ) -> None:
+        self.name, self.dialect = name, dialect or Dialect()
+        self.parts: dict[str, Column | pl.Series] = {**(parts.to_dict() if isinstance(parts, pl.DataFrame) else parts)}
+        self.headers = list(self.parts)
+        self.height = len(next(iter(self.parts.values()), ()))
+        self._locks: dict[str, Lock] = {}
 
-    @classmethod
-    def of(cls, name: str, columns: Mapping[str, Column | pl.Series], dialect: Dialect) -> "Table":
-        """A table that keeps the codes of the columns that already have them."""
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            text = pool.map(lambda part: part.text() if isinstance(part, Column) else part, columns.values())
-            table = cls(name, pl.DataFrame(dict(zip(columns, text, strict=True))), dialect)
-        table._columns.update({header: part for header, part in columns.items() if isinstance(part, Column)})
-        return table
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """String and Categorical columns. On a large table `text` and `rows` cost much less."""
+        text = spread(lambda part: part.categorical() if isinstance(part, Column) else part, self.parts.values())
+        return pl.DataFrame(dict(zip(self.headers, text, strict=True)))
+
+    def text(self, header: str, rows: Rows = slice(None)) -> pl.Series:
+        part = self.parts[header]
+        found = (
+            part.text(rows)
+            if isinstance(part, Column)
+            else part[rows]
+            if isinstance(rows, slice)
+            else part.gather(rows)
+        )
+        return found.cast(pl.String).alias(header)
+
+    def rows(self, rows: Rows) -> pl.DataFrame:
+        return pl.DataFrame([self.text(header, rows) for header in self.headers])
 
     def column(self, name: str) -> Column:
         """The values are those that occur, in order of first appearance. Threads may call this at once."""
         with self._locks.setdefault(name, Lock()):
-            if name not in self._columns:
-                text, encoder = self.frame[name], Encoder()
-                codes = np.empty(len(text), np.int32)
-                for start in range(0, len(text), BATCH_ROWS):
-                    codes[start : start + BATCH_ROWS] = encoder.encode(text.slice(start, BATCH_ROWS).cast(pl.String))
-                self._columns[name] = Column(codes, encoder.values().alias(name))
-            return self._columns[name]
-
-    def held(self, name: str) -> Column | pl.Series:
-        """A column in the form that costs nothing to get: its codes if it has them, else its text."""
-        return self._columns.get(name) or self.frame[name]
+            if not isinstance(part := self.parts[name], Column):
+                codes, encoder = np.empty(self.height, np.int32), Encoder()
+                for start in range(0, self.height, BATCH_ROWS):
+                    codes[start : start + BATCH_ROWS] = encoder.encode(part.slice(start, BATCH_ROWS).cast(pl.String))
+                part = self.parts[name] = Column(codes, encoder.values().alias(name))
+            return part
 
     def select(self, names: Iterable[str], *, name: str | None = None) -> "Table":
-        table = Table(name or self.name, pl.DataFrame([self.frame[header] for header in names]), self.dialect)
-        table._columns.update({key: self._columns[key] for key in table.frame.columns if key in self._columns})
-        return table
+        return Table(name or self.name, {header: self.parts[header] for header in names}, self.dialect)
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints | slice) -> "Table":
         return Table(self.name, self.frame[rows], self.dialect)
 
     def __reduce__(self) -> tuple[object, ...]:

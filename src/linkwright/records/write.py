@@ -47,14 +47,14 @@ def csv_bytes(frame: pl.DataFrame, *, header: bool) -> bytes:
     return _inert(_flat(frame)).write_csv(include_header=header).encode()
 
 
-def store(table: Table | stored.Columns, path: str | Path) -> None:
+def store(table: Table, path: str | Path) -> None:
     """Keep a copy of the records, in a form that is quick to write and to pick rows from."""
     with replacing(path) as file:
         stored.dump(table, file)
 
 
-def restore(path: str | Path) -> stored.Columns:
-    return stored.load(Path(path))
+def restore(path: str | Path, name: str) -> Table:
+    return stored.load(Path(path), name)
 
 
 def restore_rows(path: str | Path, rows: Ints | list[int]) -> pl.DataFrame:

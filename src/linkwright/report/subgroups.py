@@ -72,12 +72,10 @@ def _variables(linkage: Linkage, by: Sequence[str]) -> Iterator[tuple[str, list[
     for key, name in wanted.items():
         splits = []
         for table in map(linkage.kept.table, range(len(records.codes))):
-            header = next((each for each in table.frame.columns if header_key(each) == key), None)
+            header = next((each for each in table.headers if header_key(each) == key), None)
             column = table.column(header) if header else None
             splits.append(
-                (column.codes, column.values)
-                if column
-                else (np.full(table.frame.height, -1), pl.Series([], dtype=pl.String))
+                (column.codes, column.values) if column else (np.full(table.height, -1), pl.Series([], dtype=pl.String))
             )
         if not any(len(labels) for _, labels in splits):
             names = ", ".join(field.name for field in records.fields)

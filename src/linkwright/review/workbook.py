@@ -94,7 +94,7 @@ def _workbook(frame: pl.DataFrame, unlike: set[tuple[int, str]], name: str) -> b
 def receive(desk: Desk, path: str | PathLike[str], reviewer: str) -> dict[str, int]:
     """Record all its decisions, or none if a row is at fault. Those that the log already has are not added again."""
     table, ledger = read(path), desk.ledger
-    given = {header_key(name): name for name in table.frame.columns}
+    given = {header_key(name): name for name in table.headers}
     names = [find_column(table, "decision"), find_column(table, "ticket"), given.get("note"), given.get("reviewer")]
     cells = [(pl.col(name) if name else pl.lit(None)).cast(pl.String).fill_null("").str.strip_chars() for name in names]
     counts, found = dict.fromkeys(("recorded", "already_recorded", "blank", "changed_records"), 0), []

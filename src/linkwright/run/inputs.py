@@ -80,7 +80,7 @@ def prepare(sources: Sequence[Any], **options: Unpack[Options]) -> Inputs:
         plan,
         tables,
         tuple(column if flags is None else column.filter(flags) for column, flags in zip(found, rows, strict=True)),
-        tuple(before.frame.height - after.frame.height for before, after in zip(whole, tables, strict=True)),
+        tuple(before.height - after.height for before, after in zip(whole, tables, strict=True)),
     )
 
 
@@ -112,7 +112,7 @@ def planned(
         with names_seen() as seen:
             skip = uses.named(file, stated, "never_read")
             whole.append(read(source, file.dialect, name=_name(source, at, count), skip=skip))
-        headers.append([*seen, *whole[-1].frame.columns])
+        headers.append([*seen, *whole[-1].headers])
     files = uses.with_uses(files, headers, stated, each["id"])
     rows = [kept(table, file) for table, file in zip(whole, files, strict=True)]
     tables = tuple(

@@ -39,7 +39,7 @@ def model_of(source: ModelSource) -> Model | None:
 def encoded(inputs: Inputs, model: Model | None) -> Records:
     """With every field's levels written out: the saved model's, if there is one."""
     stage("Cleaning the values")
-    cells = sum(table.frame.height for table in inputs.tables) * len(inputs.spec.fields)
+    cells = sum(table.height for table in inputs.tables) * len(inputs.spec.fields)
     reserve(12 * cells + min(100 * cells, 2e8) + 1e8, "Fitting the model", "compare fewer fields")
     records = encode(_as_fitted(inputs.spec.fields, model) if model else inputs.spec.fields, inputs.tables)
     return replace(records, fields=with_levels(records))

@@ -12,7 +12,6 @@ from linkwright.compare.comparer import Comparer, Comparison
 from linkwright.compare.encode import Records, frequency_bins
 from linkwright.errors import InputError, RunError
 from linkwright.model.saved import Model
-from linkwright.records.stored import Columns
 from linkwright.records.table import Table
 from linkwright.records.write import restore, restore_rows, store
 from linkwright.spec.types import Spec
@@ -37,7 +36,7 @@ class Kept:
         kept = cls(spec, [table.name for table in tables], [len(column) for column in ids])
         kept._held["records"] = records
         for t, (table, file) in enumerate(zip(tables, spec.files, strict=True)):
-            kept._held["table", t] = table.select(name for name in table.frame.columns if name != file.id)
+            kept._held["table", t] = table.select(name for name in table.headers if name != file.id)
             kept._held["ids", t] = ids[t]
         return kept
 
@@ -66,33 +65,24 @@ class Kept:
     def whole(self, t: int) -> Table:
         """With the content columns, which nothing but a release may show."""
         self.check_values()
-        if ("table", t) not in self._held:
-            self._held["table", t] = self.columns(t).table(self.names[t])
-        return self._held["table", t]
-
-    def columns(self, t: int) -> Columns:
-        """As `whole`, without the cost of a frame."""
-        self.check_values()
-        if ("table", t) in self._held:
-            return Columns.of(self._held["table", t])
-        return self._get(("columns", t), lambda folder: restore(folder / f"table-{t}"))
+        return self._get(("table", t), lambda folder: restore(folder / f"table-{t}", self.names[t]))
 
     def changed(
-        self, spec: Spec, records: Records, columns: Sequence[Columns] = (), ids: Sequence[pl.Series] = ()
+        self, spec: Spec, records: Records, tables: Sequence[Table] = (), ids: Sequence[pl.Series] = ()
     ) -> "Kept":
         """With other records, and with other rows if those are given."""
-        tables = range(len(self.sizes))
-        columns, ids = columns or list(map(self.columns, tables)), ids or list(map(self.ids, tables))
+        files = range(len(self.sizes))
+        tables, ids = tables or list(map(self.whole, files)), ids or list(map(self.ids, files))
         kept = Kept(spec, self.names, list(map(len, ids)))
         kept._held = {"records": records}
-        for t in tables:
-            kept._held |= {("columns", t): columns[t], ("ids", t): ids[t]}
+        for t in files:
+            kept._held |= {("table", t): tables[t], ("ids", t): ids[t]}
         return kept
 
     def table(self, t: int) -> Table:
         whole, content = self.whole(t), self.spec.files[t].content
         if content and ("shown", t) not in self._held:
-            self._held["shown", t] = whole.select(name for name in whole.frame.columns if name not in content)
+            self._held["shown", t] = whole.select(name for name in whole.headers if name not in content)
         return self._held["shown", t] if content else whole
 
     def check_values(self) -> None:
@@ -111,11 +101,8 @@ class Kept:
     def rows(self, t: int, rows: Ints | list[int]) -> pl.DataFrame:
         """Some rows as the user gave them. This is quick even when the table has not been read."""
         if ("table", t) in self._held or self.purged:
-            return self.table(t).frame[rows].cast(pl.String)
-        if ("columns", t) in self._held:
-            found = self.columns(t).rows(rows)
-        else:
-            found = self._read(lambda folder: restore_rows(folder / f"table-{t}", rows))
+            return self.table(t).rows(rows)
+        found = self._read(lambda folder: restore_rows(folder / f"table-{t}", rows))
         return pl.DataFrame([column for column in found if column.name not in self.spec.files[t].content])
 
     def row(self, t: int, id: object) -> int:
@@ -168,10 +155,10 @@ class Kept:
         if self.purged:
             return [lambda: spread(ids, range(len(self.sizes)))]
         records = self.records
-        spread(self.columns, range(len(self.sizes)))
+        spread(self.whole, range(len(self.sizes)))
 
         def table(t: int) -> None:
-            store(self.columns(t), folder / f"table-{t}")
+            store(self.whole(t), folder / f"table-{t}")
             ids(t)
             np.save(folder / f"codes-{t}.npy", records.codes[t])
 

@@ -56,7 +56,7 @@ def evidence(table: Table, file: File, fields: Sequence[Field], t: int) -> Table
                         f'{table.name}: field "{field.name}" reads "{column}", which is under {use}. Remove one.'
                     )
     hidden = {name for name in (*file.rules_only, *file.content) if header_key(name) != header_key(file.person or "")}
-    return table.select(name for name in table.frame.columns if name not in hidden) if hidden else table
+    return table.select(name for name in table.headers if name not in hidden) if hidden else table
 
 
 def planned(plan: Plan, tables: Sequence[Table], files: Sequence[File]) -> Plan:

@@ -36,8 +36,8 @@ class Chunk:
 
     @classmethod
     def of(cls, place: tuple[int, int], table: Table, headers: Sequence[str]) -> "Chunk":
-        empty = Column(np.full(table.frame.height, -1, np.int32), pl.Series([], dtype=pl.String))
-        return cls(place, table.frame.height, {h: table.column(h) if h in table.frame else empty for h in headers})
+        empty = Column(np.full(table.height, -1, np.int32), pl.Series([], dtype=pl.String))
+        return cls(place, table.height, {h: table.column(h) if h in table.parts else empty for h in headers})
 
     def take(self, rows: Ints) -> "Chunk":
         return Chunk(self.place, len(rows), {h: Column(c.codes[rows], c.values) for h, c in self.columns.items()})
@@ -80,8 +80,8 @@ def opened(cluster: Cluster, source: Any, dialect: Dialect, name: str | None, sk
         head, chunks = _typed(frame, name, skip)
     else:
         head = read(source, dialect, name=name, skip=skip)
-        parts = np.array_split(np.arange(head.frame.height), cluster.buckets(head.frame.height))
-        made = [Chunk.of((at, 0), head.take(rows), head.frame.columns) for at, rows in enumerate(parts)]
+        parts = np.array_split(np.arange(head.height), cluster.buckets(head.height))
+        made = [Chunk.of((at, 0), head.take(rows), head.headers) for at, rows in enumerate(parts)]
         chunks = cluster.context.parallelize(made, len(made))
     chunks = cluster.kept(chunks)
     found = chunks.map(lambda chunk: (chunk.place, chunk.height) if isinstance(chunk, Chunk) else chunk).collect()
@@ -89,7 +89,7 @@ def opened(cluster: Cluster, source: Any, dialect: Dialect, name: str | None, sk
         if isinstance(fault, LinkwrightError):
             raise fault
     ends = np.cumsum([0, *(height for _, height in found)]).tolist()
-    share, headers = SAMPLE / max(ends[-1], 1), head.frame.columns
+    share, headers = SAMPLE / max(ends[-1], 1), head.headers
     if not found:
         chunks = cluster.context.parallelize([Chunk.of((0, 0), head, headers)], 1)
     sample = pl.concat(each(chunks, lambda chunk: _drawn(chunk, share)).collect(), rechunk=True)
@@ -118,7 +118,7 @@ def _delimited(text: Any, dialect: Dialect, name: str, skip: Collection[str]) ->
     first = [bytes(row.line) + b"\n" for row in lines.limit(1000 + (dialect.header_row or 0)).collect()]
     ends = np.flatnonzero(np.cumsum([line.count(b'"') for line in first]) % 2 == 0) + 1
     head = read(io.BytesIO(b"".join(first[: ends[-1]] if len(ends) > 200 else first)), dialect, name=name, skip=skip)
-    settled, headers = head.dialect, head.frame.columns
+    settled, headers = head.dialect, head.headers
     above = b"".join(first[: ends[settled.header_row - 1]]) if settled.header_row else b""
 
     def parsed(place: tuple[int, int], data: bytes) -> Chunk:
@@ -145,7 +145,7 @@ def _typed(frame: Any, name: str, skip: Collection[str]) -> tuple[Table, Parts]:
         return read(found.rename(dict(zip(found.columns, names, strict=True))), name=name, skip=skip)
 
     head = table(pl.DataFrame(to_arrow_schema(frame.schema).empty_table()))
-    headers, parts = head.frame.columns, frame.mapInArrow(_streams, "part binary")
+    headers, parts = head.headers, frame.mapInArrow(_streams, "part binary")
     return head, _chunks(parts, lambda place, data: Chunk.of(place, table(pl.read_ipc_stream(data)), headers))
 
 

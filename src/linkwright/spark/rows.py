@@ -9,7 +9,7 @@ import polars as pl
 
 from linkwright.arrays import Ints
 from linkwright.compare.comparer import Comparer
-from linkwright.compare.encode import Records, rows_of
+from linkwright.compare.encode import Records
 from linkwright.spark.cluster import Cluster, Parts, each
 
 Span = tuple[int, int]  # of row numbers
@@ -58,7 +58,7 @@ class Rows:
 
 
 def codes_of(frame: pl.DataFrame) -> Ints:
-    return rows_of([column.to_numpy() for column in frame.select(r"^c\d+$")], frame.height)
+    return frame.select(r"^c\d+$").cast(pl.Int32).to_numpy(order="c", writable=True)
 
 
 def among(part: pl.DataFrame, span: Span) -> pl.DataFrame:

@@ -56,7 +56,7 @@ def taking_part(source: Source, file: File) -> Parts:
             ids = Column(np.arange(chunk.height, dtype=np.int32), numbers.cast(pl.String))
         else:
             ids = chunk.columns[file.id]
-        flags = kept(Table.of(name, chunk.columns, dialect), file) if file.filter else None
+        flags = kept(Table(name, chunk.columns, dialect), file) if file.filter else None
         chunk = replace(chunk, columns=chunk.columns | {_ID: ids})
         return chunk if flags is None else chunk.take(np.flatnonzero(flags))
 
@@ -178,14 +178,14 @@ class _Counted(Column):
 
 
 def _counted(sample: Table, distinct: Table, counts: Ints) -> Table:
-    table = sample.select(sample.frame.columns)
-    for header in distinct.frame.columns:
+    table = sample.select(sample.headers)
+    for header in distinct.headers:
         whole, some = distinct.column(header), sample.column(header)
         places = some.values.replace_strict(
             whole.values, np.arange(len(whole.values)), default=-1, return_dtype=pl.Int32
         )
         totals = np.bincount(whole.codes + 1, counts, len(whole.values) + 1).astype(np.int64)
-        table._columns[header] = _Counted(np.append(places, np.int32(-1))[some.codes], whole.values, totals)
+        table.parts[header] = _Counted(np.append(places, np.int32(-1))[some.codes], whole.values, totals)
     return table
 
 

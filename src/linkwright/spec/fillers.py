@@ -64,9 +64,8 @@ def _is_name(word: str, count: int, table: Table, header: str) -> bool:
         return False
     if word.isupper() and (column.codes < 0).any():
         return True
-    return not any(
-        (table.frame[other].cast(pl.String) == word).any() for other in table.frame.columns if other != header
-    )
+    others = (part for other, part in table.parts.items() if other != header)
+    return not any(((part.values if isinstance(part, Column) else part) == word).any() for part in others)
 
 
 def _stand_ins(table: Table, header: str, kind: Kind) -> list[str]:
@@ -131,7 +130,7 @@ def _many_people(table: Table, header: str, code: int, kind: Kind, form: str) ->
     """Whether the rows with this value differ in most other columns, unlike the rows of one frequent visitor."""
     if kind == "code" and len(form) < 4:
         return False
-    rows = table.frame[np.flatnonzero(table.column(header).codes == code)].drop(header)
+    rows = table.rows(np.flatnonzero(table.column(header).codes == code)).drop(header)
     names = [name for name in rows.columns if table.frame[name].n_unique() > 10]
     # A visit has its own number, date and bill, so where the headers show who the person is, only those count.
     names = [name for name in names if header_meaning(name) in _WHO] or names

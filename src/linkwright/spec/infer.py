@@ -99,7 +99,7 @@ def complete(
     left_out = [
         LeftOut(name, table.name, reasons.get((at, name), "no field lists it"))
         for at, table in enumerate(tables)
-        for name in table.frame.columns
+        for name in table.headers
         if (at, name) not in used
     ]
     return Plan(spec, tuple(dict.fromkeys(notes)), tuple(left_out))
@@ -120,7 +120,7 @@ def _files(
         if not spec.fields or (name is None and not spec.files):
             evidence = {key(n) for f in spec.fields for n in (f.name, *(n for r in f.read for n in r.columns))}
             evidence |= set(choice.wanted or ())
-            skipped = [h for h in table.frame.columns if h in (name, person) or key(h) in evidence]
+            skipped = [h for h in table.headers if h in (name, person) or key(h) in evidence]
             labels = row_labels(table, [other for i, other in enumerate(tables) if i != at], skipped)
             reasons |= {(at, label): "it numbers the rows" for label in labels}
             name = name or next((label for label in labels if key(label) not in choice.ignored), None)
@@ -132,9 +132,9 @@ def _files(
 def _inferred(tables: Sequence[Table], choice: _Choice, reasons: dict[tuple[int, str], str]) -> list[Field]:
     found = []
     for at, table in enumerate(tables):
-        headers = [header for header in table.frame.columns if (at, header) not in reasons]
+        headers = [header for header in table.headers if (at, header) not in reasons]
         for source in pairing.sources(at, table, headers, choice.alike):
-            if source.sample.distinct or not table.frame.height:
+            if source.sample.distinct or not table.height:
                 found.append(source)
             else:
                 reasons |= {(at, name): "it is empty" for name in source.columns}
@@ -241,7 +241,7 @@ def _linked(fields: list[Field], *, inferred: bool, dropped: bool) -> tuple[Fiel
 
 
 def _check_names(choice: _Choice, tables: Sequence[Table], fields: Sequence[Field]) -> None:
-    known = [name for table in tables for name in table.frame.columns] + [field.name for field in fields]
+    known = [name for table in tables for name in table.headers] + [field.name for field in fields]
     keys = {key(name) for name in known}
     for option, names in (("--fields", choice.wanted or {}), ("--ignore", choice.ignored)):
         for text, name in names.items():
@@ -253,8 +253,8 @@ def _check_names(choice: _Choice, tables: Sequence[Table], fields: Sequence[Fiel
 def _nothing_to_compare(tables: Sequence[Table], reasons: dict[tuple[int, str], str]) -> str:
     lines = ["No column can be compared."]
     for at, table in enumerate(tables):
-        columns = (f'"{name}" ({reasons.get((at, name), "no field lists it")})' for name in table.frame.columns)
+        columns = (f'"{name}" ({reasons.get((at, name), "no field lists it")})' for name in table.headers)
         lines.append(f"{table.name} has {', '.join(columns)}.")
-    example = ", ".join(f'{{ columns = ["{table.frame.columns[-1]}"] }}' for table in tables if table.frame.width)
+    example = ", ".join(f'{{ columns = ["{table.headers[-1]}"] }}' for table in tables if table.headers)
     lines += ["Give the same header to columns that hold the same thing, or pair them in a file for --spec:"]
     return "\n".join([*lines, "  [[fields]]", '  name = "my_field"', '  kind = "text"', f"  read = [{example}]"])

@@ -27,7 +27,7 @@ def plan_text(plan: Plan, tables: Sequence[Table], filtered: Sequence[int] = ())
     remarks = {("fields", at): profile(field, tables) for at, field in enumerate(plan.spec.fields)}
     for at, (table, dropped) in enumerate(zip(tables, filtered or [0] * len(tables), strict=True)):
         more = f", after the filter left out {dropped:,}" if dropped else ""
-        remarks["files", at] = [f"{table.name}: {table.frame.height:,} rows{more}."]
+        remarks["files", at] = [f"{table.name}: {table.height:,} rows{more}."]
     return toml.dumps(plan.spec, notes, remarks)
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from linkwright.arrays import Ints
 from linkwright.records import clean
 from linkwright.records.table import Table
+from linkwright.sorting import equal_hashes, first_rows
 from linkwright.spec.meanings import header_meaning, is_id_like, key
 
 _OWN_ID = re.compile(
@@ -25,19 +26,18 @@ def row_labels(table: Table, others: Sequence[Table], skipped: Sequence[str] = (
     A column called "id" counts even if a few ids are blank or repeated, so that the fault is reported.
     """
     found = []
-    for header in table.frame.columns:
+    for header in table.headers:
         own = bool(_OWN_ID.fullmatch(key(header)))
         meaning = None if own else header_meaning(header)
         if header in skipped or meaning not in (None, "identifier") or not (own or _may_be_unique(table, header)):
             continue
-        values = table.frame[header].cast(pl.String)
+        values = table.text(header)
         hashes = values.hash(0).to_numpy()
-        ordered = np.sort(hashes)
-        distinct = len(values) - int((ordered[1:] == ordered[:-1]).sum())
+        distinct = len(values) - len(equal_hashes(hashes)[0])
         unique = distinct == len(values) and not values.null_count()
         if not unique and not (own and 2 * distinct > len(values)):
             continue
-        rows = np.flatnonzero(hashes <= ordered[_SAMPLE]) if len(values) > _SAMPLE else np.arange(len(values))
+        rows = np.sort(first_rows(hashes, _SAMPLE + 1))
         named = own or (meaning is None and is_id_like(header))
         some = values.gather(rows).drop_nulls()
         from_one, dense = _counting(some, len(values))
@@ -55,7 +55,7 @@ def row_labels(table: Table, others: Sequence[Table], skipped: Sequence[str] = (
 
 def _may_be_unique(table: Table, header: str) -> bool:
     """The first rows can prove that a column is no id, but never that it is one."""
-    first = table.frame[header].head(_SAMPLE)
+    first = table.text(header, slice(_SAMPLE))
     return first.n_unique() == len(first) and not first.null_count()
 
 
@@ -71,15 +71,15 @@ def _counting(some: pl.Series, rows: int) -> tuple[bool, bool]:
 
 def _identifies(table: Table, header: str, rows: Ints, other: Table) -> bool:
     """Whether rows of the two files that share a value of this column tend to be one person."""
-    mine = pl.DataFrame({"key": clean.code(table.frame[header].gather(rows).cast(pl.String)), "here": rows})
-    for name in other.frame.columns:
+    mine = pl.DataFrame({"key": clean.code(table.text(header, rows)), "here": rows})
+    for name in other.headers:
         if (
             key(name) == key(header)
             or header_meaning(name) == "identifier"
             or is_id_like(name)
             or _may_be_unique(other, name)
         ):
-            theirs = clean.code(other.frame[name].cast(pl.String)).to_frame("key").with_row_index("there")
+            theirs = clean.code(other.text(name)).to_frame("key").with_row_index("there")
             both = mine.join(theirs, on="key").sort("key")
             if both.height and _agree(table.frame.drop(header), both["here"], other.frame.drop(name), both["there"]):
                 return True

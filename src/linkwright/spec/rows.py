@@ -46,7 +46,7 @@ def evaluate(table: Table, sql: str) -> pl.Series:
     def column(name: str) -> tuple[pl.Series, pl.Series]:
         return (text := _text(table, name)), numeric(text)
 
-    return computed(sql, f"{table.name}: the expression `{sql}`", table.frame.height, column)
+    return computed(sql, f"{table.name}: the expression `{sql}`", table.height, column)
 
 
 def computed(sql: str, where: str, height: int, column: Callable[[str], tuple[pl.Series, pl.Series]]) -> pl.Series:
@@ -83,7 +83,7 @@ def computed(sql: str, where: str, height: int, column: Callable[[str], tuple[pl
 
 
 def _text(table: Table, name: str) -> pl.Series:
-    text = table.frame[find_column(table, name)].cast(pl.String).str.strip_chars()
+    text = table.text(find_column(table, name)).str.strip_chars()
     return text.set((text == "").fill_null(False), None)
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from linkwright.arrays import Ints
+from linkwright.arrays import Floats, Ints
 from linkwright.errors import SpecError
 from linkwright.records import addresses, clean, compound, dates, names
 from linkwright.records.derive import DATE_PARTS, derive
-from linkwright.records.encode import Encoder
+from linkwright.records.encode import Encoder, tally
 from linkwright.records.numbers import numbers
 from linkwright.records.table import Column, Table
 from linkwright.spec.reference import corrected
@@ -41,11 +42,27 @@ _CLEANERS: dict[str, Callable[[pl.Series], pl.Series]] = {
 
 @dataclass(frozen=True)
 class Values:
-    """Row i of table t holds `values[codes[t][i]]`, or nothing where that int32 code is -1. `values` is sorted."""
+    """Row i of table t holds `values[codes[t][i]]`, or nothing where that int32 code is -1. `values` is sorted.
+
+    A pass over all the rows is costly, so the codes are held as `places[t][written[t]]`, where a -1 picks a last -1.
+    """
 
     values: pl.Series
-    codes: tuple[Ints, ...]
+    written: tuple[Ints, ...]
+    places: tuple[Ints, ...]
     notes: tuple[str, ...] = ()
+
+    @cached_property
+    def codes(self) -> tuple[Ints, ...]:
+        return tuple(places.take(written) for places, written in zip(self.places, self.written, strict=True))
+
+    def counts(self) -> Floats:
+        """[tables, values]"""
+        found = [
+            np.bincount(places[:-1] + 1, tally(written, len(places) - 1), len(self.values) + 1)[1:]
+            for places, written in zip(self.places, self.written, strict=True)
+        ]
+        return np.array(found, float)
 
 
 def field_values(field: Field, tables: Sequence[Table]) -> Values:
@@ -59,18 +76,15 @@ def field_values(field: Field, tables: Sequence[Table]) -> Values:
     if field.kind == "sex":
         columns = _without_unknown_codes(field, columns, tables, notes)
     found = standardised(field, pl.concat([column.values for column in columns]), notes)
-    encoder = Encoder()  # sorting text is slow, so each value is sorted once
-    numbers_of, order = encoder.encode(found), encoder.values().arg_sort().to_numpy()
-    ranks = np.full(len(order) + 1, -1, np.int32)
-    ranks[order] = np.arange(len(order))
-    places, values = ranks[numbers_of], encoder.values().gather(order).rename(field.name)
+    encoder = Encoder(
+        len(found) // 2
+    )  # sorting text is slow, so each value is sorted once, and found again by its hash
+    numbers_of, values = encoder.encode(found), encoder.values().sort().rename(field.name)
+    ranks = np.full(len(values) + 1, -1, np.int32)
+    ranks[encoder.encode(values)] = np.arange(len(values))
     ends = np.cumsum([len(column.values) for column in columns])
-    # The appended -1 is what a missing row's code of -1 picks.
-    codes = tuple(
-        np.append(part, np.int32(-1)).take(column.codes)
-        for part, column in zip(np.split(places, ends[:-1]), columns, strict=True)
-    )
-    return Values(values, codes, tuple(notes))
+    places = tuple(np.append(part, np.int32(-1)) for part in np.split(ranks[numbers_of], ends[:-1]))
+    return Values(values, tuple(column.codes for column in columns), places, tuple(notes))
 
 
 def written_kind(field: Field) -> Kind:
@@ -138,8 +152,8 @@ def _without(values: pl.Series, fillers: Sequence[str]) -> pl.Series:
 def _read(kind: Kind, reading: Reading, table: Table, notes: list[str]) -> Column:
     """One table's rows as codes over canonical values, which may repeat or be null."""
     table, headers = located(table, reading)
-    if not headers or not table.frame.height:
-        return Column(np.full(table.frame.height, -1, np.int32), pl.Series([], dtype=pl.String))
+    if not headers or not table.height:
+        return Column(np.full(table.height, -1, np.int32), pl.Series([], dtype=pl.String))
     fillers = reading.fillers or ()
     codes, parts = _combinations([table.column(name) for name in headers])
     parts = [_without(part, fillers) for part in parts]
@@ -195,7 +209,9 @@ def _combinations(columns: list[Column]) -> tuple[Ints, list[pl.Series]]:
         _, codes = np.unique(keys, return_inverse=True)
     rows = np.empty(codes.max() + 1, np.int64)
     rows[codes] = np.arange(len(codes))
-    return codes, [column.values.extend_constant(None, 1).gather(column.codes[rows]) for column in columns]
+    return codes.astype(np.int32), [
+        column.values.extend_constant(None, 1).gather(column.codes[rows]) for column in columns
+    ]
 
 
 def _with_centuries(columns: list[Column]) -> list[Column]:

@@ -48,10 +48,8 @@ def read_labels(source: Any, ids_a: pl.Series, ids_b: pl.Series | None = None, *
     decided, match = (a >= 0) & (b >= 0) & ((a != b) | (ids_b is not None)), np.ones(len(a), bool)
     if ids_b is None:
         a, b = np.minimum(a, b), np.maximum(a, b)
-    if sample := "match" in map(header_key, table.frame.columns):
-        text = (
-            table.frame[find_column(table, "match")].cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
-        )
+    if sample := "match" in map(header_key, table.headers):
+        text = table.text(find_column(table, "match")).str.strip_chars().str.to_lowercase().fill_null("")
         if len(odd := (~text.is_in([*_YES, *_NO, "", "na"])).arg_true()):
             raise InputError(
                 f'{table.name}: match is "{text[odd[0]]}" on row {odd[0] + 1}. Write 1 or 0, or leave it blank.'
@@ -69,7 +67,7 @@ def read_labels(source: Any, ids_a: pl.Series, ids_b: pl.Series | None = None, *
 
 
 def _rows(table: Table, column: str, ids: pl.Series, lenient: bool) -> Ints:
-    given = table.frame[find_column(table, column)].cast(pl.String)
+    given = table.text(find_column(table, column))
     known = pl.DataFrame({"id": ids}).with_row_index("row")
     rows = given.to_frame("id").join(known, on="id", how="left", maintain_order="left")["row"]
     if len(rows) > len(given):

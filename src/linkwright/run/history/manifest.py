@@ -49,8 +49,8 @@ def _described(source: Any, table: Table) -> dict[str, Any]:
         if (path.is_file() or path.is_dir()) and (found := _of_path(path)):
             return {"name": table.name, "path": str(path.resolve())} | found
     state = hashlib.sha256()
-    for at in range(0, table.frame.height or 1, 100_000):
-        state.update(table.frame.slice(at, 100_000).write_csv(include_header=not at).encode())
+    for at in range(0, table.height or 1, 100_000):
+        state.update(table.rows(slice(at, at + 100_000)).write_csv(include_header=not at).encode())
     return {"name": table.name, "sha256": state.hexdigest()}
 
 

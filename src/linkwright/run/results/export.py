@@ -18,7 +18,7 @@ def exported(linkage: Linkage, best: bool = False) -> pl.DataFrame:
     links = linkage.pairs.filter(pl.col("status") == LINK)
     columns = linkage.named(links).get_columns()
     for t, side in enumerate("ab"):
-        columns += [each.alias(f"{each.name}_{side}") for each in linkage.kept.table(t).frame[links[side]]]
+        columns += [each.alias(f"{each.name}_{side}") for each in linkage.kept.table(t).rows(links[side].to_numpy())]
     return _framed(columns)
 
 

@@ -90,10 +90,8 @@ def _verdicts(linkage: Linkage, a: Ints, b: Ints, truth: Any, labels: Any) -> Ve
     if known.match is None or not len(known.a):
         raise InputError(f"{table.name} needs the columns id_a, id_b and match, with some of the run's ids.")
     sample = pl.DataFrame({"key": pair_keys(known.a, known.b), "match": known.match, "stands_for": 1.0})
-    if "standsfor" in map(header_key, table.frame.columns):
-        given = pl.DataFrame(
-            {n: table.frame[find_column(table, n)].cast(pl.String) for n in ("id_a", "id_b", "stands_for")}
-        )
+    if "standsfor" in map(header_key, table.headers):
+        given = pl.DataFrame({n: table.text(find_column(table, n)) for n in ("id_a", "id_b", "stands_for")})
         given = given.with_columns(pl.col("stands_for").cast(pl.Float64, strict=False))
         if len(wrong := (~(given["stands_for"] > 0)).fill_null(True).arg_true()):
             raise InputError(f"{table.name}: stands_for is no number above 0 on row {wrong[0] + 1}. Correct it.")

@@ -28,13 +28,13 @@ def facts(inputs: Inputs, records: Records, model: Model, compared: Sequence[int
         warnings.append(
             f'Only "{model.fields[0].name}" was compared. One field shows little, and the result rests on priors.'
         )
-    if any(inputs.filtered) or all(table.frame.height for table in inputs.tables):
+    if any(inputs.filtered) or all(table.height for table in inputs.tables):
         for rule, count in zip(model.rules, compared, strict=False):
             if not count and inputs.spec.blocking is not None:
                 warnings.append(f"The blocking rule {rule_text(rule)} added no pair. Check its keys, or remove it.")
     return {
         "files": [
-            {"name": table.name, "records": table.frame.height, "filtered_out": filtered}
+            {"name": table.name, "records": table.height, "filtered_out": filtered}
             for table, filtered in zip(inputs.tables, inputs.filtered, strict=True)
         ],
         "left_out": [each._asdict() for each in inputs.plan.left_out],

@@ -148,7 +148,7 @@ def frequencies(records: Records, comparer: Comparer, f: int, source: Frequencie
 def _listed(field: Field, values: pl.Series, source: Frequencies) -> Floats:
     """A value that the table lacks is as rare as its rarest. Counts that sum to 1 or less are shares already."""
     table = read(source.path)
-    names, given = (table.frame[find_column(table, name)].cast(pl.String) for name in (source.column, source.count))
+    names, given = (table.text(find_column(table, name)) for name in (source.column, source.count))
     counts = canonical("amount", given).cast(pl.Float64, strict=False)
     if len(wrong := (~(counts >= 0)).fill_null(True).arg_true()) or not counts.sum():
         found = f'"{given[wrong[0]] or ""}" on row {wrong[0] + 1}' if len(wrong) else "never above 0"

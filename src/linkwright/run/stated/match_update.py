@@ -20,7 +20,7 @@ def without_linked(inputs: Inputs, source: Any) -> tuple[Inputs, pl.DataFrame]:
     """The rows that are left to link, and the pairs of ids in `source`."""
     path = fspath(source) if isinstance(source, str | PathLike) else None
     table = read(source, name=None if path else "the linked pairs")
-    earlier = pl.DataFrame({name: table.frame[find_column(table, name)].cast(pl.String) for name in ("id_a", "id_b")})
+    earlier = pl.DataFrame({name: table.text(find_column(table, name)) for name in ("id_a", "id_b")})
     if len(blank := earlier.select(pl.any_horizontal(pl.all().fill_null("") == "")).to_series().arg_true()):
         raise InputError(f"{table.name}: an id is blank on row {blank[0] + 1}. List only pairs that are linked.")
     earlier, tables, ids, notes = earlier.unique(maintain_order=True), [], [], []
