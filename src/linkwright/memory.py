@@ -1,6 +1,8 @@
 """The memory budget. Each stage says what it is about to need, and the run stops before it would pass the budget."""
 
+import ctypes
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -26,6 +28,18 @@ def budget(memory: str | None) -> Iterator[None]:
         _budget.reset(token)
 
 
+def keep_freed() -> None:
+    """Have the process reuse the memory that arrays free. Taking it from the system anew is a tenth of a run's time."""
+    trim_threshold, mmap_max, arena_max = -1, -4, -8
+    for option, value in ((trim_threshold, 1 << 30), (mmap_max, 0), (arena_max, 1)):
+        _glibc("mallopt", option, value)
+
+
+def _glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)
+
+
 def reserve(size: float, purpose: str, remedy: str = "leave columns out with --never-read") -> None:
     """Refuse if `size` more bytes would pass the budget."""
     given = _budget.get()
@@ -33,8 +47,10 @@ def reserve(size: float, purpose: str, remedy: str = "leave columns out with --n
         return
     import psutil
 
-    most, needed = given or psutil.virtual_memory().total, psutil.Process().memory_info().rss + size
-    if needed > most:
+    most, process = given or psutil.virtual_memory().total, psutil.Process()
+    if process.memory_info().rss + size > most:
+        _glibc("malloc_trim", 0)
+    if (needed := process.memory_info().rss + size) > most:
         limit = (
             f"the budget is {most / 1e9:.2g} GB. Raise --memory" if given else f"there is {most / 1e9:.2g} GB. Add some"
         )

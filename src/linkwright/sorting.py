@@ -91,14 +91,23 @@ def first_rows(hashes: Ints, count: int) -> Ints:
     return rows[argsort(hashes[rows])[:count]]
 
 
+def by_hash(hashes: Ints) -> Ints:
+    """The high half of each 64-bit hash above its row, sorted."""
+    keys = np.arange(len(hashes), dtype=np.uint64)
+    keys.view(np.uint32)[_UPPER::2] = hashes[:, None].view(np.uint32)[:, _UPPER]
+    return by_high_half(keys)
+
+
 def equal_hashes(hashes: Ints) -> tuple[Ints, Ints]:
     """The rows whose hash an earlier row has, and for each that first row, in whose order they come."""
-    keys = np.arange(len(hashes), dtype=np.uint64)
-    keys.view(np.uint32)[_UPPER::2] = np.ascontiguousarray(hashes).view(np.uint32)[_UPPER::2]
-    halves = by_high_half(keys).view(np.uint32)
+    halves = by_hash(hashes).view(np.uint32)
     alike = np.flatnonzero(halves[_UPPER + 2 :: 2] == halves[_UPPER:-2:2])
-    rows = np.unique(halves[1 - _UPPER :: 2][np.append(alike, alike + 1)]).astype(np.int64)
-    _, first, which = np.unique(hashes[rows], return_index=True, return_inverse=True)
-    first = rows[first][which]
-    keys = np.sort((first << 32 | rows)[rows != first])
-    return keys & 0xFFFFFFFF, keys >> 32
+    near = np.zeros(len(hashes), bool)
+    near[halves[1 - _UPPER :: 2][np.append(alike, alike + 1)]] = True
+    rows = np.flatnonzero(near)
+    rows = rows[argsort(hashes[rows])]
+    new = np.ones(len(rows), bool)
+    new[1:] = hashes[rows[1:]] != hashes[rows[:-1]]
+    rows, first = rows[~new], rows[new][np.cumsum(new)[~new] - 1]
+    order = order_by(first)
+    return rows[order], first[order]

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any, TypeVar
+from contextvars import ContextVar, copy_context
+from itertools import count
+from threading import Semaphore, Thread
+from typing import Any, Generic, TypeVar
 
 from linkwright.errors import SpecError
 
@@ -16,6 +17,7 @@ Listener = Callable[[str, float | None], None]
 COMPILING = "Compiling the fast loops"
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
+_idle: ContextVar[Semaphore | None] = ContextVar("idle", default=None)  # counts the threads that have no work
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
@@ -41,11 +43,6 @@ def thread_count() -> int:
     return _threads.get() or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
 
 
-def _enter(listener: Listener | None) -> None:
-    _threads.set(1)
-    _listener.set(listener)
-
-
 def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
     """Two unlike jobs, side by side."""
     jobs: list[Callable[[], Any]] = [first, second]
@@ -54,16 +51,45 @@ def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item,
 
 
 def spread(function: Callable[[Item], Result], items: Iterable[Item], name: str | None = None) -> list[Result]:
-    """`function` of each item, in order, on the job's threads. A call from inside one of them stays on it."""
-    tasks, results = list(items), []
-    threads = min(thread_count(), len(tasks))
-    pool = ThreadPoolExecutor(threads, initializer=_enter, initargs=(_listener.get(),)) if threads > 1 else None
-    try:
-        for result in (pool.map if pool else map)(function, tasks):
-            results.append(result)
-            if name:
-                stage(name, len(results) / len(tasks))
-    finally:
-        if pool:
-            pool.shutdown(cancel_futures=True)
-    return results
+    """`function` of each item, in order. The caller works through them, and is joined by each of the job's threads
+    that falls idle, so calls can nest. Of several errors, the first item's is raised."""
+    return _Spread(function, list(items)).run(name)
+
+
+class _Spread(Generic[Item, Result]):
+    def __init__(self, function: Callable[[Item], Result], tasks: list[Item]) -> None:
+        self.function, self.tasks, self.turns, self.helpers = function, tasks, count(), list[Thread]()
+        self.results, self.errors = dict[int, Result](), dict[int, BaseException]()
+        self.idle = _idle.get() or Semaphore(thread_count() - 1)
+
+    def run(self, name: str | None) -> list[Result]:
+        token = _idle.set(self.idle)
+        try:
+            self._work(name)
+        finally:
+            _idle.reset(token)
+        if self.helpers:
+            self.idle.release()
+            for helper in self.helpers:
+                helper.join()
+            self.idle.acquire()
+        if self.errors:
+            raise self.errors.pop(min(self.errors))
+        return [self.results[at] for at in range(len(self.tasks))]
+
+    def _work(self, name: str | None) -> None:
+        while not self.errors and (at := next(self.turns)) < len(self.tasks):
+            try:
+                if at + 1 < len(self.tasks) and self.idle.acquire(blocking=False):
+                    helper = Thread(target=copy_context().run, args=(self._help,))
+                    helper.start()
+                    self.helpers.append(helper)
+                self.results[at] = self.function(self.tasks[at])
+                if name:
+                    stage(name, len(self.results) / len(self.tasks))
+            except BaseException as error:
+                self.errors[at if isinstance(error, Exception) else -1] = error
+
+    def _help(self) -> None:
+        self._work(None)
+        self.idle.release()

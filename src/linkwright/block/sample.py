@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +20,9 @@ POOL = 250_000
 
 def content_hashes(codes: Ints, fields: Flags | None = None) -> Ints:
     out = np.empty(len(codes), np.uint64)
-    kernels.content_hashes(codes, np.arange(codes.shape[1]) if fields is None else np.flatnonzero(fields), out)
+    used = np.arange(codes.shape[1]) if fields is None else np.flatnonzero(fields)
+    parts = [slice(start, start + (1 << 19)) for start in range(0, len(codes), 1 << 19)]
+    spread(lambda part: kernels.content_hashes(codes[part], used, out[part]), parts)
     return out
 
 
@@ -75,6 +78,7 @@ class Sample:
         """The one step of a fit that reads rows outside the pools, so an engine can keep those elsewhere."""
         return scan(self.scope, rules, comparer, screen)[0]
 
+    @cached_property
     def pools(self) -> Scope:
         return Scope(self.scope.a.take(self.pool_a, axis=0), self.scope.b.take(self.pool_b, axis=0), self.scope.within)
 
@@ -104,7 +108,7 @@ class Background:
 def background(sample: Sample, comparer: Comparer, random: int, agreeing: int) -> Background:
     """Random pairs alone almost never show what two housemates, or two namesakes, look like. So each field adds
     pairs that agree on it, and every pair is weighted by the chance that any of the draws would pick it."""
-    pools, rng = sample.pools(), np.random.default_rng(0)
+    pools, rng = sample.pools, np.random.default_rng(0)
     lead, other = (pools.b, pools.a) if sample.b_leads else (pools.a, pools.b)
     scale, crossed = sample.scope.pairs / max(pools.pairs, 1), len(lead) * len(other)
     partners: list[Ints] = []

@@ -1,6 +1,6 @@
 """The scan: every pair that a rule allows is compared once, and only those that could be matches are kept."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,7 +17,6 @@ from linkwright.work import spread, stage, thread_count
 
 MAX_RULE_PAIRS = 2_000_000_000
 _BYTES_TO_DECIDE = 200  # for each edge, at the peak of the steps after the scan
-_ROWS_JOINED = 10_000_000  # at once, over all rules; more rules at a time keep the threads busier
 
 
 @dataclass(frozen=True)
@@ -113,18 +112,6 @@ class Blocked:
         count = kernels.pairs(join.ranges, join.entries, self.found, i, j)
         return self.blocker.firsts(self.scope.a, self.scope.b, i[:count], j[:count], join.rule)
 
-    def parts(self, name: str | None = None) -> Iterator[list[Join]]:
-        """Every rule's pairs, in batches that can run side by side. A rule's size is known before any pair is made."""
-        step = max(thread_count(), _ROWS_JOINED // max(len(self.scope.a) + len(self.scope.b), 1))
-        for start in range(0, len(self.rules), step):
-            if name:
-                stage(name, start / len(self.rules))
-            joins = spread(self.join, range(start, min(start + step, len(self.rules))))
-            for join in joins:
-                _check_size(self.rules[join.rule], join.pairs)
-            parts, size = [part for join in joins for part in join.split()], 16 * thread_count()
-            yield from (parts[at : at + size] for at in range(0, len(parts), size))
-
 
 def check_rules(scope: Scope, rules: Sequence[Rule], comparer: Comparer) -> None:
     """Refuse a rule that is too wide before any fitting. Only one that looks wide on a few rows is counted in full."""
@@ -172,16 +159,25 @@ def scan(
     blocked = Blocked(scope, Blocker(rules, comparer))
     if reached is not None:
         reached[:] = blocked.reached = [np.zeros(len(side), bool) for side in (scope.a, scope.b)]
-    found, compared = [], [0] * len(rules)
-    for batch in blocked.parts(name):
-        for join, (edges, count) in zip(
-            batch, spread(lambda j: partition(blocked, j, comparer, screen), batch), strict=True
-        ):
-            found.append(edges)
-            compared[join.rule] += count
-        kept = sum(len(edges.a) for edges in found)
-        reserve(kept * _BYTES_TO_DECIDE, f"Deciding on the first {kept:,} pairs kept", narrower)
-    return Edges.joined(found, len(comparer.comparisons)), compared
+    kept: list[int] = []
+
+    def compared(join: Join) -> tuple[Edges, int]:
+        edges, count = partition(blocked, join, comparer, screen)
+        kept.append(len(edges.a))
+        reserve(sum(kept) * _BYTES_TO_DECIDE, f"Deciding on the first {sum(kept):,} pairs kept", narrower)
+        return edges, count
+
+    def of_rule(rule: int) -> list[tuple[Edges, int]]:
+        """Its size is known before any pair is made."""
+        join = blocked.join(rule)
+        _check_size(rules[rule], join.pairs)
+        return spread(compared, join.split())
+
+    if name:
+        stage(name, 0)
+    found = spread(of_rule, range(len(rules)), name)
+    edges = Edges.joined([edges for parts in found for edges, _ in parts], len(comparer.comparisons))
+    return edges, [sum(count for _, count in parts) for parts in found]
 
 
 def rule_text(rule: Rule) -> str:

@@ -35,7 +35,7 @@ class Costs:
     background: Background
 
     def __post_init__(self) -> None:
-        self.pools, self.counted = self.sample.pools(), dict[Keys, float]()
+        self.pools, self.counted = self.sample.pools, dict[Keys, float]()
         self.rates, self.lifts = np.array([self._rate(key) for key in self.keys]), self._lifts()
 
     def _lifts(self) -> Floats:

@@ -14,6 +14,7 @@ import click
 
 from linkwright import __version__
 from linkwright.errors import LinkwrightError
+from linkwright.memory import keep_freed
 from linkwright.text import no_values
 
 # Each command, and the module of cli that defines it under that name.
@@ -85,6 +86,8 @@ def cli(no_values: bool) -> None:
 def main() -> None:
     # Libraries size their thread pools as they load. No step here uses BLAS enough to gain from its threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # By default Polars reads 300 MB ahead of a parse, and touching new memory costs more than the reads do.
+    os.environ.setdefault("POLARS_CSV_CHUNK_SIZE", str(1 << 20))
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
@@ -92,4 +95,5 @@ def main() -> None:
     # Imports make many objects and no garbage. Searching them, then and at exit, is a tenth of a small job's time.
     gc.set_threshold(300_000)
     atexit.register(gc.freeze)
+    keep_freed()
     cli()

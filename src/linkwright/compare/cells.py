@@ -66,6 +66,10 @@ def distinct(cells: Ints) -> tuple[Ints, Ints]:
 
 def mixed(keys: Ints) -> Ints:
     """A one-to-one scrambling of 64-bit words, with SplitMix64's constants."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
+    keys = keys.copy()
+    for start in range(0, len(keys), 1 << 15):
+        some = keys[start : start + (1 << 15)]
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+            some ^= some >> np.uint64(shift)
+            some *= np.uint64(factor)
+    return keys

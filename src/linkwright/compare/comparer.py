@@ -104,9 +104,15 @@ class Comparer:
         # A gap reads the first value's words, and a field may have no value.
         sketch, fields, base, first = np.empty(sum(sizes) + max(map(len, columns), default=0), np.int64), [], 0, 0
         for each, words, size, read in zip(comparisons, columns, sizes, tested, strict=True):
-            np.stack(list(words.values()), axis=1, out=sketch[base : base + size].reshape(-1, len(words)))
             fields.append((base, len(words), first, first + len(each.tests), read))
             base, first = base + size, first + len(each.tests)
+
+        def pack(f: int) -> None:
+            rows = sketch[fields[f][0] :][: sizes[f]].reshape(-1, len(columns[f]))
+            for at in range(0, len(rows), 8192):
+                np.stack([words[at : at + 8192] for words in columns[f].values()], axis=1, out=rows[at : at + 8192])
+
+        spread(pack, range(len(sizes)))
         shaped = ((fields, 5), (tests, 5), (swaps, 6))
         self._plan = (sketch, *(np.array(rows, np.int64).reshape(-1, width) for rows, width in shaped))
 

@@ -5,16 +5,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from linkwright.arrays import Flags, Floats, Ints
 from linkwright.block.sample import content_hashes
 from linkwright.block.scan import Edges, Scope
 from linkwright.compare.encode import Records
+from linkwright.model import kernels
 from linkwright.model.default import MOVERS, STRANGERS
-from linkwright.model.mixture import Mixture
+from linkwright.model.kernels import UNUSED
+from linkwright.model.mixture import STRETCH, Mixture
+from linkwright.records.encode import tally
+from linkwright.sorting import by_hash
+from linkwright.work import spread
 
-UNUSED, NOBODY, ELSEWHERE, ALONG = range(4)  # where the pair's housemates are linked
 STATES = (
     "",
     "no housemate of either is linked",
@@ -48,7 +51,7 @@ def has_movers(mixture: Mixture) -> bool:
 def homes_of(edges: Edges, scope: Scope, records: Records) -> list[Ints]:
     """For each side, a hash of each edge's address, or 0."""
     used = _address_fields(records)
-    return [_homes(codes, used)[rows] for codes, rows in ((scope.a, edges.a), (scope.b, edges.b))]
+    return spread(lambda side: _homes(side[0], used)[side[1]], ((scope.a, edges.a), (scope.b, edges.b)))
 
 
 def sure_movers(edges: Edges, homes: Sequence[Ints]) -> int:
@@ -68,12 +71,12 @@ def _apart(homes: Sequence[Ints]) -> Flags:
 
 @dataclass(frozen=True)
 class Asked:
-    """The edges `at` which there is a `state`. Each stands for `as_mover` movers, and for a stranger if `free`."""
+    """The edges `at` which there is a `state`. Each stands for `as_mover` movers, and for a stranger if `free`. `joint`
+    [4, edges] is in proportion to its chances of being movers, any match, strangers, and any other non-match."""
 
-    mixture: Mixture
     at: Ints
     state: Ints
-    log_joint: Floats
+    joint: Floats
     as_mover: Floats
     free: Flags
 
@@ -81,31 +84,32 @@ class Asked:
     def of(cls, edges: Edges, at: Ints, state: Ints, step: int, mixture: Mixture) -> "Asked":
         at, state = at[state != UNUSED], state[state != UNUSED]
         # One-to-one weighs a pair against both its records having no match, so those are the strangers that count.
-        free = _unclaimed(edges.a, edges.log_odds, at) & _unclaimed(edges.b, edges.log_odds, at)
+        free = np.logical_and(*spread(lambda rows: _unclaimed(rows, edges.log_odds, at), edges[:2]))
         as_mover = np.where(edges.log_odds[at] < _BEYOND_DOUBT, free, float(step))
-        return cls(mixture, at, state, mixture.log_joint(mixture.entries(edges.cells[at])), as_mover, free)
+        names = np.array([each.name for each in mixture.classes])
+        groups = names == MOVERS, mixture.is_match, names == STRANGERS, ~mixture.is_match & (names != STRANGERS)
 
-    def _row(self, name: str) -> int:
-        return [each.name for each in self.mixture.classes].index(name)
+        def joint(start: int) -> Floats:
+            log_joint = mixture.log_joint(mixture.entries(edges.cells.take(at[start : start + STRETCH], axis=0)))
+            found = np.exp(log_joint - log_joint.max(axis=0))
+            return np.array([found[group].sum(axis=0) for group in groups])
 
-    def _log_joint(self, ratio: Floats) -> Floats:
-        log_joint = self.log_joint.copy()
-        log_joint[self._row(STRANGERS)] -= ratio[self.state]
-        return log_joint
+        return cls(at, state, np.hstack(spread(joint, range(0, max(len(at), 1), STRETCH))), as_mover, free)
 
     def counts(self, ratio: Floats) -> Floats:
         """[2, states]: the movers and the strangers expected in each state, given the log `ratio` of their tables."""
-        log_joint = self._log_joint(ratio)
-        shares = np.exp(log_joint - log_joint.max(axis=0))
-        shares /= shares.sum(axis=0)
-        both = shares[self._row(MOVERS)] * self.as_mover, shares[self._row(STRANGERS)] * self.free
-        return np.array([np.bincount(self.state, each, len(STATES)) for each in both])
+        movers, matches, strangers, others = self.joint
+        strangers = strangers * np.exp(-ratio)[self.state]
+        total = matches + strangers + others
+        expected = movers * self.as_mover, strangers * self.free
+        return np.array([np.bincount(self.state, each / total, len(STATES)) for each in expected])
 
     def applied(self, edges: Edges, ratio: Floats) -> tuple[Edges, Ints]:
         log_odds, states = edges.log_odds.copy(), np.zeros(len(edges.a), np.uint8)
-        some = log_odds[self.at] < _BEYOND_DOUBT
-        log_odds[self.at[some]] = self.mixture.odds_of(self._log_joint(ratio))[some].round(9)
-        states[self.at[some]] = self.state[some]
+        some = np.flatnonzero(log_odds[self.at] < _BEYOND_DOUBT)
+        (_, matches, strangers, others), state = self.joint[:, some], self.state[some]
+        log_odds[self.at[some]] = np.log(matches / (strangers * np.exp(-ratio)[state] + others)).round(9)
+        states[self.at[some]] = state
         return edges._replace(log_odds=log_odds), states
 
 
@@ -131,38 +135,31 @@ def _address_fields(records: Records) -> Flags:
 def _homes(codes: Ints, used: Flags) -> Ints:
     homes = content_hashes(codes, used)
     for f in np.flatnonzero(used):
-        homes[codes[:, f] < 0] = 0
+        homes *= codes[:, f] >= 0
     return homes
 
 
 def states_of(a: Ints, b: Ints, log_odds: Floats, homes: Sequence[Ints], at: Ints) -> Ints:
     """More edges can only move a state up, from NOBODY to ALONG, or make it UNUSED."""
-    frame = pl.DataFrame({"a": a, "b": b, "home_a": homes[0], "home_b": homes[1]})
-    asked = frame[at].with_row_index()
-    sure = frame.filter(log_odds > _SURE)
-    others = [
-        asked.join(
-            sure.filter(pl.col(home).is_in(asked[home].implode()))
-            .with_columns(size=pl.len().over(home))
-            .filter((pl.col("size") <= _MOST_HOUSEMATES) | pl.col(home).is_first_distinct()),
-            on=home,
-        ).select(
-            "index",
-            crowd=pl.col("size") > _MOST_HOUSEMATES,
-            other=(pl.col("a") != pl.col("a_right")) & (pl.col("b") != pl.col("b_right")),
-            along=pl.col(away) == pl.col(f"{away}_right"),
-        )
-        for home, away in (("home_a", "home_b"), ("home_b", "home_a"))
-    ]
-    index, crowd, other, along = (column.to_numpy() for column in pl.concat(others))
-    states = np.full(len(at), NOBODY, np.uint8)
-    states[index[other]] = ELSEWHERE
-    states[index[other & along]] = ALONG
-    states[index[crowd]] = UNUSED
-    return states
+    sure = np.flatnonzero(log_odds > _SURE)
+    chosen = np.concatenate([sure, at])
+    rows = np.empty((len(chosen), 3), np.uint64)
+    rows[:, 0], rows[:, 1], rows[:, 2] = (
+        homes[0][chosen],
+        homes[1][chosen],
+        a[chosen].astype(np.int64) << 32 | b[chosen],
+    )
+
+    def seen_from(side: int) -> Ints:
+        states = np.empty(len(at), np.uint8)
+        kernels.housemates(by_hash(rows[:, side]), rows, side, len(sure), _MOST_HOUSEMATES, states)
+        return states
+
+    one, other = spread(seen_from, range(2))
+    return np.maximum(one, other) * (np.minimum(one, other) != UNUSED)
 
 
 def _unclaimed(rows: Ints, log_odds: Floats, at: Ints) -> Flags:
     """Whether no other edge at the same row is likely a match."""
     likely = log_odds > 0
-    return np.bincount(rows[likely], minlength=rows.max(initial=0) + 1)[rows[at]] == likely[at]
+    return tally(rows[likely], rows.max(initial=0) + 1)[rows[at]] == likely[at]

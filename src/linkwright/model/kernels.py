@@ -1,9 +1,11 @@
-"""The inner loops of EM and of the one-to-one constraint."""
+"""The inner loops of EM, of household evidence and of the one-to-one constraint."""
 
 import numpy as np
 
 from linkwright.arrays import Floats, Ints
-from linkwright.jit import kernel
+from linkwright.jit import kernel, prefetch
+
+UNUSED, NOBODY, ELSEWHERE, ALONG = range(4)  # where a pair's housemates are linked
 
 
 @kernel
@@ -41,6 +43,28 @@ def scatter(entries: Ints, mass: Floats, counts: Floats) -> None:
 
 
 @kernel
+def housemates(keys: Ints, edges: Ints, side: int, sure: int, most: int, states: Ints) -> None:
+    """`edges` [edges, 3] has both homes and a << 32 | b, first of the `sure` ones and then of those whose states are
+    wanted. `keys` is them by the hash of their home on one `side`. A home may have `most` sure edges."""
+    high, low, first = np.uint64(32), np.uint64(0xFFFFFFFF), 0
+    for at in range(len(keys)):
+        prefetch(edges, np.int64(keys[min(at + 24, len(keys) - 1)] & low) * 3)
+        first = first if keys[first] >> high == keys[at] >> high else at
+        e = np.int64(keys[at] & low)
+        if e >= sure:
+            state, count = NOBODY, 0
+            for mate in range(first, at):
+                m = np.int64(keys[mate] & low)
+                if m >= sure or count > most:
+                    break
+                if edges[m, side] == edges[e, side]:
+                    count, differ = count + 1, edges[m, 2] ^ edges[e, 2]
+                    if differ > low and differ & low != 0:
+                        state = max(state, ALONG if edges[m, 1 - side] == edges[e, 1 - side] else ELSEWHERE)
+            states[e - sure] = UNUSED if count > most else state
+
+
+@kernel
 def rivals(node: Ints, terms: Floats, nodes: int, out: Floats) -> None:
     """For each edge, 1 plus the terms of the other edges at its node.
 
@@ -73,6 +97,12 @@ def components(a: Ints, b: Ints, parent: Ints) -> None:
 
 
 @kernel
+def _log_add(x: float, y: float) -> float:
+    gap = abs(x - y)
+    return max(x, y) + np.log1p(np.exp(-gap)) if gap < 30 else max(x, y)
+
+
+@kernel
 def enumerate_matchings(starts: Ints, row: Ints, column: Ints, log_w: Floats, out: Floats) -> None:
     """Exact edge probabilities over all matchings of each component, by a forward and a backward pass over its
     rows, whose state is the set of columns taken. Component c has edges starts[c]:starts[c + 1], sorted by row,
@@ -91,14 +121,14 @@ def enumerate_matchings(starts: Ints, row: Ints, column: Ints, log_w: Floats, ou
                 if e == first or row[e - 1] != r:
                     before[r + 1, s] = before[r, s]
                 if s & bit:
-                    before[r + 1, s] = np.logaddexp(before[r + 1, s], before[r, s ^ bit] + log_w[e])
+                    before[r + 1, s] = _log_add(before[r + 1, s], before[r, s ^ bit] + log_w[e])
         for e in range(last - 1, first - 1, -1):
             r, bit = row[e], 1 << column[e]
             for s in range(states):
                 if e == last - 1 or row[e + 1] != r:
                     after[r, s] = after[r + 1, s]
                 if not s & bit:
-                    after[r, s] = np.logaddexp(after[r, s], after[r + 1, s | bit] + log_w[e])
+                    after[r, s] = _log_add(after[r, s], after[r + 1, s | bit] + log_w[e])
         for e in range(first, last):
             r, bit = row[e], 1 << column[e]
             out[e] = 0.0

@@ -14,6 +14,8 @@ from linkwright.arrays import Flags, Floats, Ints
 from linkwright.compare.cells import Axis, Layout
 from linkwright.model import kernels
 
+STRETCH = 1 << 14  # patterns at a time, so that their arrays stay in the cache
+
 
 class Factor(Protocol):
     """A table of probabilities over the cells of one or more fields."""
@@ -118,7 +120,7 @@ class Mixture:
 
     def log_odds(self, cells: Ints) -> Floats:
         """The natural log of the odds of a match for each pattern, before any one-to-one adjustment."""
-        parts = [cells[start : start + 32768] for start in range(0, max(len(cells), 1), 32768)]
+        parts = [cells[start : start + STRETCH] for start in range(0, max(len(cells), 1), STRETCH)]
         return np.concatenate([self.odds_of(self.log_joint(self.entries(part))) for part in parts])
 
     def resized(self, sizes: Sequence[float] | Floats) -> "Mixture":

@@ -10,7 +10,9 @@ import numpy as np
 from linkwright.arrays import Floats, Ints
 from linkwright.model import kernels
 from linkwright.model.mixture import probability
+from linkwright.records.encode import tally
 from linkwright.sorting import order_by
+from linkwright.work import spread
 
 _ENUMERATION_STEPS = 4096  # edges times sets of columns, for one component
 _CUTS = (-np.inf, -4.0, 0.0, 4.0, 9.0)  # a component that is too large is tried again without its weakest edges
@@ -51,8 +53,9 @@ class Graph:
 
     @classmethod
     def of(cls, a: Ints, b: Ints) -> "Graph":
-        contested = np.flatnonzero((np.bincount(a) > 1)[a] | (np.bincount(b) > 1)[b])
-        (a, nodes_a), (b, nodes_b) = renumbered(a[contested]), renumbered(b[contested])
+        shared = spread(lambda nodes: (tally(nodes, nodes.max(initial=0) + 1) > 1).take(nodes), (a, b))
+        contested = np.flatnonzero(shared[0] | shared[1])
+        (a, nodes_a), (b, nodes_b) = spread(lambda nodes: renumbered(nodes[contested]), (a, b))
         return cls(contested, a, b, nodes_a, nodes_b)
 
     def start(self) -> Floats:
@@ -107,10 +110,10 @@ def _large_components(a: Ints, b: Ints, log_w: Floats) -> Floats:
 
 def _enumerate(a: Ints, b: Ints, log_w: Floats, out: Floats) -> Ints:
     """Fill `out` for the edges of components that are small enough, and flag those edges."""
-    (a, nodes_a), (b, nodes_b) = renumbered(a), renumbered(b)
+    (a, nodes_a), (b, nodes_b) = spread(renumbered, (a, b))
     root = connected(a, b + nodes_a, nodes_a + nodes_b)
     component = root[a]
-    (rank_a, count_a), (rank_b, count_b) = _ranks(root[:nodes_a], nodes_a), _ranks(root[nodes_a:], nodes_a)
+    (rank_a, count_a), (rank_b, count_b) = spread(lambda own: _ranks(own, nodes_a), np.split(root, [nodes_a]))
     states = np.exp2(np.minimum(np.minimum(count_a, count_b), 40))
     small = ((states <= 4) | (np.bincount(component, minlength=nodes_a) * states <= _ENUMERATION_STEPS))[component]
     at = np.flatnonzero(small)
@@ -120,7 +123,8 @@ def _enumerate(a: Ints, b: Ints, log_w: Floats, out: Floats) -> Ints:
     order = order_by(component, row)
     starts = np.append(np.flatnonzero(np.diff(component[order], prepend=-1)), len(at))
     exact = np.empty(len(at))
-    kernels.enumerate_matchings(starts, row[order], column[order], log_w[at[order]], exact)
+    own = row[order], column[order], log_w[at[order]], exact
+    spread(lambda c: kernels.enumerate_matchings(starts[c : c + 20_001], *own), range(0, len(starts), 20_000))
     out[at[order]] = exact
     return small
 

@@ -1,7 +1,6 @@
 """Batches of text to a Table, within the stated limits."""
 
 from collections.abc import Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -13,6 +12,7 @@ from linkwright.records.encode import Encoder
 from linkwright.records.ids import header_key
 from linkwright.records.table import Column, Dialect, Table
 from linkwright.text import see
+from linkwright.work import spread
 
 MAX_CELL = 32_767
 MAX_COLUMNS = 2_000
@@ -31,13 +31,10 @@ def wanted(name: str, headers: Sequence[str], skip: Collection[str]) -> dict[int
 def assemble(name: str, headers: Iterable[str], batches: Iterable[list[pl.Series]], dialect: Dialect) -> Table:
     """Each batch holds one String series for each header."""
     growing = [_Growing(name, header) for header in headers]
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        for batch in batches:
-            cells = sum(map(len, batch))
-            reserve(100 * cells + 4 * sum(part.rows for part in growing), f"Reading {name}")
-            list(pool.map(_Growing.add, growing, batch))
-        columns = pool.map(_Growing.finish, growing)
-        return Table(name, {part.header: column for part, column in zip(growing, columns, strict=True)}, dialect)
+    for batch in batches:
+        reserve(100 * sum(map(len, batch)) + 4 * sum(part.rows for part in growing), f"Reading {name}")
+        spread(lambda job: job[0].add(job[1]), zip(growing, batch, strict=False))
+    return Table(name, {part.header: part.finish() for part in growing}, dialect)
 
 
 class _Growing:

@@ -37,9 +37,9 @@ def _tally(codes: Ints, counts: Ints) -> None:
 
 def tally(codes: Ints, values: int) -> Ints:
     """How many of the int32 `codes` name each value."""
-    counts = np.zeros(values + 1, np.uint32)
+    counts = np.zeros(values + 1, np.int64)
     _tally(np.require(codes, np.int32, ["C", "W"]), counts)
-    return counts[1:].astype(np.int64)
+    return counts[1:]
 
 
 def numbered(hashes: Ints) -> tuple[Ints, Ints]:

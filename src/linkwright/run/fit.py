@@ -11,7 +11,7 @@ from linkwright.block.keys import Rule, candidate_keys
 from linkwright.block.sample import Sample, background, content_hashes
 from linkwright.block.scan import Edges, Scope
 from linkwright.block.search import Costs, search
-from linkwright.compare.cells import distinct
+from linkwright.compare.cells import distinct, mixed
 from linkwright.compare.comparer import Comparer
 from linkwright.compare.encode import Records
 from linkwright.model import default, em
@@ -23,8 +23,9 @@ from linkwright.model.saved import Compared, Model
 from linkwright.model.screen import screen
 from linkwright.model.simulate import Agreement, Examples, simulate
 from linkwright.run.estimation.labels import Labels
+from linkwright.sorting import argsort, equal_hashes
 from linkwright.spec.types import Field
-from linkwright.work import stage
+from linkwright.work import both, stage
 
 PROBES = 50_000
 FEWEST_MATCHES = 3_000  # a sample with fewer grows, until it is the whole
@@ -126,8 +127,13 @@ class Trial:
         scope = self.sample.scope
         self.lead = scope.b if self.sample.b_leads else scope.a
         size = float(np.clip(len(job.scope.a) + len(job.scope.b), 30_000, 150_000))
-        self.background = background(self.sample, job.comparer, int(3 * size), int(size / 10))
-        self.pools, self.keys = self.sample.pools(), candidate_keys(job.comparer)
+        self.pools, (self.background, self.keys) = (
+            self.sample.pools,
+            both(
+                lambda: background(self.sample, job.comparer, int(3 * size), int(size / 10)),
+                lambda: candidate_keys(job.comparer),
+            ),
+        )
         self.costs = Costs(self.keys, self.sample, job.comparer, self.background)
         self.first_matches = max(len(self.lead), 1) / 2
         # A row of A has one match at most unless B repeats people, and so the most matches that each side can have.
@@ -189,7 +195,9 @@ class Trial:
         if edges:
             likely = edges.take(mixture.log_odds(edges.cells) > 0)
             scope = self.sample.scope
-            likely = likely.take(np.argsort(content_hashes(scope.a[likely.a]) + content_hashes(scope.b[likely.b])))
+            likely = likely.take(
+                argsort(content_hashes(scope.a.take(likely.a, 0)) + content_hashes(scope.b.take(likely.b, 0)))
+            )
             examples.append(Examples(likely.a, likely.b, likely.cells))
         return Agreement(simulate(mixture, self.pools), self.job.comparer, self.sample.scope, examples)
 
@@ -226,9 +234,11 @@ class Trial:
 
     def _among(self, edges: Edges) -> Flags:
         """Which background pairs are edges."""
-        keys = np.sort(edges.a.astype(np.int64) << 32 | edges.b)
-        wanted = self.background.a.astype(np.int64) << 32 | self.background.b
-        return np.append(keys, -1)[np.searchsorted(keys, wanted)] == wanted
+        keys = [mixed((each.a.astype(np.int64) << 32 | each.b).view(np.uint64)) for each in (edges, self.background)]
+        rows, first = equal_hashes(np.concatenate(keys))
+        found = np.zeros(len(keys[1]), bool)
+        found[rows[first < len(edges.a)] - len(edges.a)] = True
+        return found
 
     def model(self, fields: tuple[Compared, ...], final: Round) -> Model:
         fitted, growth = final.fit, self.sample.growth

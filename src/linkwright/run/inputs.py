@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from linkwright.arrays import Flags
 from linkwright.errors import SpecError
 from linkwright.records.ids import ids
-from linkwright.records.read import read
+from linkwright.records.read import read as read_locally
 from linkwright.records.table import Table
 from linkwright.run import uses
 from linkwright.run.estimation.labels import Labels
@@ -85,7 +85,7 @@ def prepare(sources: Sequence[Any], **options: Unpack[Options]) -> Inputs:
 
 
 def planned(
-    sources: Sequence[Any], options: Options, read: Callable[..., Table] = read
+    sources: Sequence[Any], options: Options, read: Callable[..., Table] = read_locally
 ) -> tuple[Plan, list[Table], list[Flags | None], tuple[Table, ...]]:
     """The plan, the tables as read, which of their rows pass the filters, and those rows."""
     stage("Reading")
@@ -107,13 +107,19 @@ def planned(
         )
         for at, file in enumerate(given.files or [File()] * count)
     ]
-    stated, whole, headers = {use: listed(options.get(use)) or () for use in uses.USES}, [], []
-    for at, (source, file) in enumerate(zip(sources, files, strict=True)):
+    stated = {use: listed(options.get(use)) or () for use in uses.USES}
+
+    def table(at: int) -> tuple[Table, list[str]]:
         with names_seen() as seen:
-            skip = uses.named(file, stated, "never_read")
-            whole.append(read(source, file.dialect, name=_name(source, at, count), skip=skip))
-        headers.append([*seen, *whole[-1].headers])
-    files = uses.with_uses(files, headers, stated, each["id"])
+            skip = uses.named(files[at], stated, "never_read")
+            found = read(sources[at], files[at].dialect, name=_name(sources[at], at, count), skip=skip)
+        return found, [*seen, *found.headers]
+
+    # Other sources may share a connection, which two threads must not use at once.
+    paths = read is read_locally and all(isinstance(source, str | PathLike) for source in sources)
+    tables_read = spread(table, range(count)) if paths else list(map(table, range(count)))
+    whole = [found for found, _ in tables_read]
+    files = uses.with_uses(files, [headers for _, headers in tables_read], stated, each["id"])
     rows = [kept(table, file) for table, file in zip(whole, files, strict=True)]
     tables = tuple(
         table if flags is None else table.take(np.flatnonzero(flags)) for table, flags in zip(whole, rows, strict=True)

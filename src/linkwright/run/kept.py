@@ -1,6 +1,7 @@
 """The records that a run keeps, so that it explains and exports without its input files."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -159,7 +160,8 @@ class Kept:
 
         def table(t: int) -> None:
             store(self.whole(t), folder / f"table-{t}")
-            ids(t)
+
+        def codes(t: int) -> None:
             np.save(folder / f"codes-{t}.npy", records.codes[t])
 
         def values() -> None:
@@ -170,7 +172,7 @@ class Kept:
                     frame = frame.with_columns(pl.Series(SOUND, sounds))
                 frame.write_ipc(folder / f"values-{f}.arrow", compat_level=pl.CompatLevel.oldest())
 
-        return [*(lambda t=t: table(t) for t in reversed(range(len(self.sizes)))), values]
+        return [*(partial(job, t) for job in (codes, table, ids) for t in range(len(self.sizes))), values]
 
 
 def read_frame(path: Path) -> pl.DataFrame:

@@ -16,6 +16,7 @@ from linkwright.run.history.trail import Trail
 from linkwright.run.kept import Kept
 from linkwright.sorting import order_by
 from linkwright.spec.types import Spec
+from linkwright.work import spread
 
 NON_LINK, POSSIBLE, LINK = 0, 1, 2
 BEFORE = "_before_"  # starts the name of a column's copy from before review
@@ -116,7 +117,8 @@ def unreviewed(linkage: Linkage) -> Linkage:
 def pairs_frame(edges: Edges, mixture: Mixture, probability: Floats, **extra: Ints) -> pl.DataFrame:
     """Edges as `Linkage.pairs`, in order, with the decision that makes the fewest expected errors."""
     order = order_by(edges.a, edges.b)
-    edges, probability, extra = edges.take(order), probability[order], {name: extra[name][order] for name in extra}
+    *own, probability = spread(lambda part: part.take(order, axis=0), (*edges, probability))
+    edges, extra = Edges(*own), {name: extra[name][order] for name in extra}
     columns = {
         "a": edges.a,
         "b": edges.b,

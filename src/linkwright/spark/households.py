@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from linkwright.arrays import Ints
-from linkwright.model.households import UNUSED, Asked, asked_of, fitted_ratio, homes_of, states_of
+from linkwright.model.households import Asked, asked_of, fitted_ratio, homes_of, states_of
+from linkwright.model.kernels import UNUSED
 from linkwright.model.mixture import Mixture
 from linkwright.spark.cluster import Bucket, Cluster, Message, Parts, dealt, dealt_twice, each, sending, total
 from linkwright.spark.components import Piece

@@ -23,6 +23,7 @@ from linkwright.run.history.trail import Trail
 from linkwright.run.inputs import Inputs
 from linkwright.run.linkage import Linkage
 from linkwright.spec import toml
+from linkwright.work import thread_count
 
 _LIBRARIES = ("polars", "numpy", "numba", "rapidfuzz")
 
@@ -37,7 +38,7 @@ def described(sources: Sequence[Any], tables: Sequence[Table]) -> "Future[list[d
         except Exception as error:
             future.set_exception(error)
 
-    Thread(target=work, daemon=True).start()
+    work() if thread_count() == 1 else Thread(target=work, daemon=True).start()
     return future
 
 
