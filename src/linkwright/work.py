@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Listener = Callable[[str, float | None], None]
 
+STRETCH = 1 << 14  # rows at a time, so that their arrays stay in the cache
 COMPILING = "Compiling the fast loops"
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -41,6 +42,11 @@ def stage(name: str, done: float | None = None) -> None:
 
 def thread_count() -> int:
     return _threads.get() or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+
+
+def stretches(rows: int, size: int = STRETCH) -> list[slice]:
+    """At least one, and the same whatever the threads."""
+    return [slice(start, start + size) for start in range(0, max(rows, 1), size)]
 
 
 def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:

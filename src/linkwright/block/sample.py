@@ -13,7 +13,7 @@ from linkwright.block.scan import Edges, Scope, Screen, scan
 from linkwright.compare.cells import BINS, EXACT, distinct, mixed
 from linkwright.compare.comparer import Comparer
 from linkwright.sorting import equal_hashes, first_rows, order_by
-from linkwright.work import spread
+from linkwright.work import spread, stretches
 
 POOL = 250_000
 
@@ -21,8 +21,7 @@ POOL = 250_000
 def content_hashes(codes: Ints, fields: Flags | None = None) -> Ints:
     out = np.empty(len(codes), np.uint64)
     used = np.arange(codes.shape[1]) if fields is None else np.flatnonzero(fields)
-    parts = [slice(start, start + (1 << 19)) for start in range(0, len(codes), 1 << 19)]
-    spread(lambda part: kernels.content_hashes(codes[part], used, out[part]), parts)
+    spread(lambda part: kernels.content_hashes(codes[part], used, out[part]), stretches(len(codes), 1 << 19))
     return out
 
 

@@ -53,7 +53,7 @@ class Edges(NamedTuple):
     def joined(cls, parts: Sequence["Edges"], fields: int) -> "Edges":
         rows = np.empty(0, np.int32)
         none = cls(rows, rows, np.empty((0, fields), np.uint8), np.empty(0, np.uint8), np.empty(0))
-        return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
+        return cls(*spread(np.concatenate, zip(none, *parts, strict=True)))
 
 
 @dataclass(frozen=True)

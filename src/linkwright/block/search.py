@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from linkwright.block.keys import Blocker, Key, Rule
 from linkwright.block.sample import Background, Sample
 from linkwright.block.scan import Blocked
 from linkwright.compare.comparer import Comparer
+from linkwright.work import both, spread, thread_count
 
 MAX_RULES = 16
 MAX_KEYS = 4
@@ -36,7 +38,7 @@ class Costs:
 
     def __post_init__(self) -> None:
         self.pools, self.counted = self.sample.pools, dict[Keys, float]()
-        self.rates, self.lifts = np.array([self._rate(key) for key in self.keys]), self._lifts()
+        self.rates, self.lifts = both(lambda: np.array(spread(self._rate, self.keys)), self._lifts)
 
     def _lifts(self) -> Floats:
         """[keys, keys]: how much more often two keys agree together than by chance, where the sample shows it."""
@@ -49,9 +51,9 @@ class Costs:
             x = words[a[:, key.field]]
             agree[k] = (x == words[b[:, key.field]]) & (x != 0)
         weights /= max(weights.sum(), 1)
-        both, squares = (agree * weights) @ agree.T, (agree * weights**2) @ agree.T
-        lifts = both / np.maximum(np.outer(both.diagonal(), both.diagonal()), 1e-30)
-        return np.where(both.astype(float) ** 2 > 8 * squares, np.maximum(lifts, 1), 1)
+        joint, squares = (agree * weights) @ agree.T, (agree * weights**2) @ agree.T
+        lifts = joint / np.maximum(np.outer(joint.diagonal(), joint.diagonal()), 1e-30)
+        return np.where(joint.astype(float) ** 2 > 8 * squares, np.maximum(lifts, 1), 1)
 
     def _rate(self, key: Key) -> float:
         a, b = (np.append(key.words, 0)[codes[:20_000, key.field]] for codes in (self.pools.a, self.pools.b))
@@ -91,7 +93,7 @@ def search(costs: Costs, agree: Flags, weights: Floats, budget: float) -> tuple[
             break
         prices = prices._replace(share=budget / (MAX_RULES - len(chosen)))
         candidates = _candidates(costs, agree[left], weights[left], prices)
-        if (best := _best(candidates, price, prices, budget, not chosen)) is None:
+        if (best := _best(costs, candidates, price, prices, budget, not chosen)) is None:
             break
         chosen.append(best)
         covers.append(agree[:, best].all(axis=1))
@@ -129,7 +131,7 @@ class _Candidates(NamedTuple):
 
 
 def _best(
-    found: _Candidates, price: Callable[[Keys], float], prices: _Prices, budget: float, first: bool
+    costs: Costs, found: _Candidates, price: Callable[[Keys], float], prices: _Prices, budget: float, first: bool
 ) -> Keys | None:
     """A rule is counted before it is chosen. The first is the cheapest one if none is within the budget."""
     pairs, counted = found.pairs.copy(), np.zeros(len(found.rules), bool)
@@ -141,6 +143,9 @@ def _best(
         best = int(np.argmax(scores * np.where(counted, _NEAR_ENOUGH, 1)))
         if counted[best]:
             return found.rules[best]
+        if found.rules[best] not in costs.counted:  # other threads count the rules that may be wanted next
+            wanted = (found.rules[at] for at in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)])
+            spread(costs.count, islice((rule for rule in wanted if rule not in costs.counted), thread_count()))
         pairs[best], counted[best] = price(found.rules[best]), True
     return found.rules[int(np.argmin(pairs))] if first and found.rules else None
 

@@ -15,7 +15,7 @@ from linkwright.compare.levels import Test, test_of
 from linkwright.compare.sketches import Sketches
 from linkwright.errors import SpecError
 from linkwright.spec.types import Field
-from linkwright.work import spread
+from linkwright.work import spread, stretches
 
 CHUNK = 1 << 17
 SWAPS = ("swapped", "crossed")  # the levels that involve a second field
@@ -155,7 +155,7 @@ class Comparer:
 
     def cells(self, a: Ints, b: Ints, i: Ints, j: Ints) -> Ints:
         """[pairs, fields], for any number of pairs."""
-        parts = [slice(start, start + CHUNK // 2) for start in range(0, max(len(i), 1), CHUNK // 2)]
+        parts = stretches(len(i), CHUNK // 4)
         return np.concatenate(spread(lambda part: self.compare(a, b, i[part], j[part])[2], parts))
 
     def _confirmed(self, f: int, x: Ints, y: Ints, cells: Ints) -> Ints:

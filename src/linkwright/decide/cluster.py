@@ -10,7 +10,8 @@ from linkwright.decide import kernels
 from linkwright.model.groups import Evidence, Members
 from linkwright.model.mixture import probability
 from linkwright.model.one_to_one import connected
-from linkwright.sorting import distinct_pairs, order_by
+from linkwright.records.encode import tally
+from linkwright.sorting import argsort, distinct_pairs, order_by
 
 _STEPS = (16.0, 10.0, 6.0, 4.0, 2.5, 1.5, 0.7, 0.0)  # above the threshold, in natural log odds
 
@@ -57,7 +58,7 @@ def cluster(
     used = np.zeros(len(order), bool)
     used[a] = used[b] = used[named] = True
     rows = np.flatnonzero(used)
-    rows = rows[np.argsort(order[rows], kind="stable")]
+    rows = rows[argsort(order[rows].astype(np.uint64))]
     node = np.zeros(len(order), np.int32)
     node[rows] = np.arange(len(rows))
     groups = _Groups(rows, node[a], node[b], log_odds, evidence, node[constraints.apart], constraints.sources)
@@ -72,7 +73,9 @@ def cluster(
 
 class _Groups:
     """Nodes are rows in the order of their content, and a group is known by its lowest node. `g`, `h` and `score`
-    are the pairs of groups that some edge joins, and edge `open[e]` lies between the pair `between[e]`.
+    are the pairs of groups that some edge joins. Each of the `rounds` of joining
+    records the pairs that it touched, those that fell inside a group and at what probability, and those that became
+    new pairs and which.
 
     A pair whose groups have grown is `stale`: it keeps the best score of its parts until it comes up for merging.
     """
@@ -91,11 +94,11 @@ class _Groups:
         self.group, self.weakest = np.arange(len(rows), dtype=np.int32), np.ones(len(rows))
         self.sources = np.zeros(len(rows), np.int64) if sources is None else sources[rows]
         self.g, self.h, self.score = np.minimum(a, b), np.maximum(a, b), log_odds.copy()
-        self.open, self.between, self.chance = np.arange(len(a)), np.arange(len(a)), np.ones(len(a))
+        self.rounds: list[tuple[Ints, Ints, Floats, Ints, Ints]] = []
         self.stale, self.false_pairs = np.zeros(len(a), bool), 0.0
 
     def _allowed(self) -> Flags:
-        allowed = self.sources[self.g] & self.sources[self.h] == 0
+        allowed = self.sources[self.g] & self.sources[self.h] == 0 if self.sources.any() else np.ones(len(self.g), bool)
         if self.apart.size:
             x, y = np.sort(self.group[self.apart], axis=0).astype(np.int64)
             allowed &= ~np.isin(self.g.astype(np.int64) << 32 | self.h, x << 32 | y)
@@ -139,39 +142,39 @@ class _Groups:
         moved = np.flatnonzero(into != np.arange(len(into)))
         if not len(moved):
             return
-        g, h = into[self.g], into[self.h]
-        inside = g == h
-        chance = probability(self.score) if weighed else np.ones(len(g))
-        sizes = np.bincount(self.group, minlength=len(into))
-        self.false_pairs += float(((1 - chance[inside]) * sizes[self.g[inside]] * sizes[self.h[inside]]).sum())
-        np.minimum.at(self.weakest, into[moved], self.weakest[moved])
-        deciding = inside & (self.score > cut)
-        np.minimum.at(self.weakest, g[deciding], chance[deciding])
-        np.bitwise_or.at(self.sources, into[moved], self.sources[moved])
-        closed = inside[self.between]
-        self.chance[self.open[closed]] = chance[self.between[closed]]
-        self.open, self.between, self.group = self.open[~closed], self.between[~closed], into[self.group]
-
         grown = np.zeros(len(into), bool)
-        grown[into[moved]] = True
-        changed = ~inside & (grown[g] | grown[h])
-        same = ~inside & ~changed
-        new_g, new_h, which = distinct_pairs(np.minimum(g, h)[changed], np.maximum(g, h)[changed])
+        grown[moved] = grown[into[moved]] = True
+        touched = grown.take(self.g) | grown.take(self.h)
+        same, at = np.flatnonzero(~touched), np.flatnonzero(touched)
+        g, h = into.take(self.g[at]), into.take(self.h[at])
+        inside, changed = at[g == h], at[g != h]
+        chance = probability(self.score[inside]) if weighed else np.ones(len(inside))
+        sizes = tally(self.group, len(into))
+        self.false_pairs += float(((1 - chance) * sizes[self.g[inside]] * sizes[self.h[inside]]).sum())
+        np.minimum.at(self.weakest, into[moved], self.weakest[moved])
+        deciding = self.score[inside] > cut
+        np.minimum.at(self.weakest, into[self.g[inside[deciding]]], chance[deciding])
+        np.bitwise_or.at(self.sources, into[moved], self.sources[moved])
+
+        new_g, new_h, which = distinct_pairs(np.minimum(g, h)[g != h], np.maximum(g, h)[g != h])
         score = np.full(len(new_g), -np.inf)
         np.maximum.at(score, which, self.score[changed])
-        self.stale = np.append(self.stale[same], np.ones(len(score), bool))
-        place = np.cumsum(same) - 1
-        place[changed] = np.count_nonzero(same) + which
-        self.between = place[self.between]
-        self.g, self.h, self.score = (
-            np.append(g[same], new_g),
-            np.append(h[same], new_h),
-            np.append(self.score[same], score),
-        )
+        self.rounds.append((np.packbits(touched), inside, chance, changed.astype(np.int32), which.astype(np.int32)))
+        self.group = into.take(self.group)
+        old, new = (self.g, self.h, self.score, self.stale), (new_g, new_h, score, np.ones(len(score), bool))
+        self.g, self.h, self.score, self.stale = (np.append(x.take(same), y) for x, y in zip(old, new, strict=True))
+
+    def _of_edges(self, chance: Floats) -> Floats:
+        """Each edge's probability, from that of the pairs of groups that are left."""
+        for touched, inside, closed, changed, which in reversed(self.rounds):
+            kept = len(chance) - (which.max(initial=-1) + 1)
+            before = np.empty(kept + len(inside) + len(changed))
+            before[np.unpackbits(touched, count=len(before)) == 0] = chance[:kept]
+            before[inside], before[changed], chance = closed, chance[kept + which], before
+        return chance
 
     def result(self, height: int) -> Clusters:
         chance = np.where(self._allowed(), probability(self.score), 0)
-        self.chance[self.open] = chance[self.between]
         sizes, near = np.bincount(self.group, minlength=len(self.rows)), np.zeros(len(self.rows))
         np.maximum.at(near, self.g, chance)
         np.maximum.at(near, self.h, chance)
@@ -182,4 +185,4 @@ class _Groups:
             near[self.group],
         )
         missed = float((chance * sizes[self.g] * sizes[self.h]).sum())
-        return Clusters(person, weakest, nearest, self.chance, self.false_pairs, missed)
+        return Clusters(person, weakest, nearest, self._of_edges(chance), self.false_pairs, missed)

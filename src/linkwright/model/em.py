@@ -7,8 +7,9 @@ import numpy as np
 
 from linkwright.arrays import Floats, Ints
 from linkwright.model import kernels
-from linkwright.model.mixture import Mixture, log_sum, probability
+from linkwright.model.mixture import Mixture, probability
 from linkwright.model.one_to_one import Graph, log_scarcity
+from linkwright.work import STRETCH, spread, stretches
 
 SWEEPS = 3
 
@@ -88,8 +89,7 @@ def fit(
     open_pairs = patterns.counts + edges
     is_match, trace, unseen = mixture.is_match, [], 0.0
     for _ in range(max(max_iterations, 1)):
-        log_joint = mixture.log_joint(entries)
-        log_match, log_other = log_sum(log_joint[is_match]), log_sum(log_joint[~is_match])
+        mass, log_match, log_other = _weighed(mixture, entries)
         log_odds = log_match - log_other
         share = probability(log_odds)
         matches = patterns.counts * share
@@ -106,9 +106,8 @@ def fit(
                 lost *= min(max(min(rivals.size_a, rivals.size_b) - matches.sum(), 0) / max(lost.sum(), 1e-9), 1)
             matches, unseen = matches + lost, float(lost.sum())
 
-        mass = np.empty_like(log_joint)
         for k, match in enumerate(is_match):
-            mass[k] = np.exp(log_joint[k] - (log_match if match else log_other)) * (matches if match else others)
+            mass[k] *= matches if match else others
         log_either = np.maximum(log_match, log_other) - np.log(np.maximum(share, 1 - share))
         log_likelihood = (
             open_pairs * log_either + patterns.matches * log_match + patterns.non_matches * log_other
@@ -127,10 +126,31 @@ def fit(
     return Fit(mixture, trace[-1].change < tolerance, tuple(trace), mass, unseen)
 
 
+def _weighed(mixture: Mixture, entries: Ints) -> tuple[Floats, Floats, Floats]:
+    """Each class's share [classes, patterns] of the matches or of the non-matches, and the logs of those two totals."""
+    shares, totals = np.empty((len(mixture.classes), len(entries))), np.empty((2, len(entries)))
+
+    def weigh(part: slice) -> None:
+        log_joint = mixture.log_joint(entries[part])
+        for total, own in zip(totals, (mixture.is_match, ~mixture.is_match), strict=True):
+            top = (terms := log_joint[own]).max(axis=0)
+            scaled = (terms := np.exp(terms - top)).sum(axis=0)
+            shares[own, part], total[part] = terms / scaled, top + np.log(scaled)
+
+    spread(weigh, stretches(len(entries)))
+    return shares, totals[0], totals[1]
+
+
 def expected_counts(mixture: Mixture, entries: Ints, mass: Floats) -> list[Floats]:
     """For each factor, the pairs that its classes expect at each entry of its table."""
-    totals = np.zeros_like(mixture.log_tables)
-    kernels.scatter(entries, mass, totals)
+
+    def of_half(part: slice) -> Floats:
+        totals = np.zeros_like(mixture.log_tables)
+        kernels.scatter(entries[part], mass, part.start, totals)
+        return totals
+
+    half = max(len(entries) // 2 + 1, STRETCH)
+    totals = np.sum(spread(of_half, stretches(len(entries), half)), axis=0)
     counts = [np.zeros(factor.log_table.shape) for factor in mixture.factors]
     for k, each in enumerate(mixture.classes):
         for at in set(each.factors) - set(each.borrowed) | set(each.informs):

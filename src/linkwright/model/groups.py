@@ -1,17 +1,19 @@
 """The odds that two groups of records are one entity, from all that the groups hold, disagreement included."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from linkwright.arrays import Floats, Ints
 from linkwright.block.scan import Scope
-from linkwright.compare.cells import BINS, PARTIAL
+from linkwright.compare.cells import MAX_LEVELS, MISSING, PARTIAL
 from linkwright.compare.comparer import Comparer
+from linkwright.model import kernels
 from linkwright.model.mixture import Mixture
 from linkwright.model.weights import reference
 from linkwright.sorting import order_by
-from linkwright.work import spread
+from linkwright.work import spread, stretches
 
 MOST_ROWS = 6  # of each group that are compared
 _POWER = 0.5
@@ -60,31 +62,28 @@ class Evidence:
     shift: float = 0.0
 
     def log_odds(self, x: Members, y: Members, g: Ints, h: Ints) -> Floats:
-        parts = [slice(start, start + 4096) for start in range(0, max(len(g), 1), 4096)]
+        parts = stretches(len(g), min(max(len(g) // 2 + 1, 256), 4096))
         return np.concatenate(spread(lambda part: self._log_odds(*crossed(x, y, g[part], h[part], MOST_ROWS)), parts))
 
     def _log_odds(self, i: Ints, j: Ints, k: Ints) -> Floats:
         mixture, count = self.mixture, k.max(initial=-1) + 1
         cells = self.comparer.compare(self.scope.a, self.scope.b, i, j)[2]
-        entries, base = mixture.entries(cells), reference(mixture)
-        ratios = np.exp(_POWER * (mixture.log_tables - mixture.log_tables[:, [base]])).T
-        log_joint = np.repeat(mixture.log_sizes[:, None], count, axis=1)
-        for table, axes in enumerate(mixture.shapes):
-            present = self._telling(axes[-1].field, cells[:, axes[-1].field] // BINS, k, count)
-            pair, rows = k[present], entries[present, table]
-            pairs = np.bincount(pair, minlength=count)
-            for c in np.delete(np.arange(len(ratios)), base):
-                total = np.bincount(pair, ratios[c, rows], count)
-                log_joint[c] += np.log(np.where(pairs > 0, total / np.maximum(pairs, 1), 1)) / _POWER
-        return mixture.odds_of(log_joint) + self.shift
+        totals = np.empty((count, len(mixture.shapes), len(mixture.classes)))
+        kernels.means(mixture.entries(cells), cells, np.searchsorted(k, np.arange(count + 1)), *self._tables, totals)
+        return mixture.odds_of(mixture.log_sizes[:, None] + np.log(totals).sum(axis=1).T / _POWER) + self.shift
 
-    def _telling(self, f: int, levels: Ints, k: Ints, count: int) -> Ints:
-        """The pairs of rows that speak for their groups on one field. An initial or a partial date fits several people,
-        so it speaks only if no whole values can: "A" must not make Ada a match for Alec. Gaps speak last of all,
-        which matters only to a model that gives them a weight."""
-        cut = [at for at, text in enumerate(self.comparer.comparisons[f].field.levels or (), PARTIAL) if text in _CUT]
-        present = levels > 0
-        if cut:
-            whole = present & ~np.isin(levels, cut)
-            present &= whole | (np.bincount(k[whole], minlength=count) == 0)[k]
-        return np.flatnonzero(present | (np.bincount(k[present], minlength=count) == 0)[k])
+    @cached_property
+    def _tables(self) -> tuple[Ints, Ints, Floats]:
+        """Each table's field, how well each of that field's cells speaks for its groups, and the ratios to average.
+
+        An initial or a partial date fits several people, so it speaks only if no whole values can: "A" must not make
+        Ada a match for Alec. Gaps speak last of all, which matters only to a model that gives them a weight.
+        """
+        fields, tables = np.array([axes[-1].field for axes in self.mixture.shapes], int), self.mixture.log_tables
+        ranks = np.full((len(fields), MAX_LEVELS), 2, np.uint8)
+        ranks[:, MISSING] = 0
+        for own, f in zip(ranks, fields, strict=True):
+            own[
+                [at for at, text in enumerate(self.comparer.comparisons[f].field.levels or (), PARTIAL) if text in _CUT]
+            ] = 1
+        return fields, ranks, np.exp(_POWER * (tables - tables[:, [reference(self.mixture)]]))

@@ -13,10 +13,10 @@ from linkwright.compare.encode import Records
 from linkwright.model import kernels
 from linkwright.model.default import MOVERS, STRANGERS
 from linkwright.model.kernels import UNUSED
-from linkwright.model.mixture import STRETCH, Mixture
+from linkwright.model.mixture import Mixture
 from linkwright.records.encode import tally
 from linkwright.sorting import by_hash
-from linkwright.work import spread
+from linkwright.work import spread, stretches
 
 STATES = (
     "",
@@ -89,12 +89,12 @@ class Asked:
         names = np.array([each.name for each in mixture.classes])
         groups = names == MOVERS, mixture.is_match, names == STRANGERS, ~mixture.is_match & (names != STRANGERS)
 
-        def joint(start: int) -> Floats:
-            log_joint = mixture.log_joint(mixture.entries(edges.cells.take(at[start : start + STRETCH], axis=0)))
+        def joint(part: slice) -> Floats:
+            log_joint = mixture.log_joint(mixture.entries(edges.cells.take(at[part], axis=0)))
             found = np.exp(log_joint - log_joint.max(axis=0))
             return np.array([found[group].sum(axis=0) for group in groups])
 
-        return cls(at, state, np.hstack(spread(joint, range(0, max(len(at), 1), STRETCH))), as_mover, free)
+        return cls(at, state, np.hstack(spread(joint, stretches(len(at)))), as_mover, free)
 
     def counts(self, ratio: Floats) -> Floats:
         """[2, states]: the movers and the strangers expected in each state, given the log `ratio` of their tables."""

@@ -33,13 +33,33 @@ def gather(entries: Ints, tables: Floats, start: Floats) -> Floats:
 
 
 @kernel
-def scatter(entries: Ints, mass: Floats, counts: Floats) -> None:
+def scatter(entries: Ints, mass: Floats, first: int, counts: Floats) -> None:
     for i in range(len(entries)):
         for k in range(len(mass)):
-            share = mass[k, i]
+            share = mass[k, first + i]
             if share > 1e-12:
                 for table in range(entries.shape[1]):
                     counts[np.uint32(entries[i, table]), k] += share
+
+
+@kernel
+def means(entries: Ints, cells: Ints, starts: Ints, fields: Ints, ranks: Ints, ratios: Floats, out: Floats) -> None:
+    """out[g, table] is the mean of `ratios` over the pairs from starts[g] to starts[g + 1] whose level of that table's
+    field has the highest rank among them."""
+    for g in range(len(out)):
+        for table in range(len(fields)):
+            best, count = 0, 0
+            for i in range(starts[g], starts[g + 1]):
+                best = max(best, ranks[table, cells[i, fields[table]] >> 4])
+            for k in range(ratios.shape[1]):
+                out[g, table, k] = 0.0
+            for i in range(starts[g], starts[g + 1]):
+                if ranks[table, cells[i, fields[table]] >> 4] == best:
+                    count += 1
+                    for k in range(ratios.shape[1]):
+                        out[g, table, k] += ratios[np.uint32(entries[i, table]), k]
+            for k in range(ratios.shape[1]):
+                out[g, table, k] = out[g, table, k] / count if count else 1.0
 
 
 @kernel

@@ -13,8 +13,7 @@ import numpy as np
 from linkwright.arrays import Flags, Floats, Ints
 from linkwright.compare.cells import Axis, Layout
 from linkwright.model import kernels
-
-STRETCH = 1 << 14  # patterns at a time, so that their arrays stay in the cache
+from linkwright.work import spread, stretches
 
 
 class Factor(Protocol):
@@ -120,8 +119,8 @@ class Mixture:
 
     def log_odds(self, cells: Ints) -> Floats:
         """The natural log of the odds of a match for each pattern, before any one-to-one adjustment."""
-        parts = [cells[start : start + STRETCH] for start in range(0, max(len(cells), 1), STRETCH)]
-        return np.concatenate([self.odds_of(self.log_joint(self.entries(part))) for part in parts])
+        found = spread(lambda part: self.odds_of(self.log_joint(self.entries(cells[part]))), stretches(len(cells)))
+        return np.concatenate(found)
 
     def resized(self, sizes: Sequence[float] | Floats) -> "Mixture":
         classes = tuple(replace(each, size=float(size)) for each, size in zip(self.classes, sizes, strict=True))

@@ -13,6 +13,7 @@ from linkwright.compare.cells import BINS, EXACT, MAX_LEVELS, MISSING
 from linkwright.compare.comparer import Comparer
 from linkwright.model.mixture import Class, Fixed, Mixture, log_sum
 from linkwright.sorting import order_by
+from linkwright.work import spread
 
 DRAWS = 20_000  # or one for each record, if that is fewer
 _TEMPER = 0.4  # rare levels are drawn more often, and weighted down, because the losses are among them
@@ -91,7 +92,7 @@ class Agreement:
         for (f, g, _), (both, _) in comparer.swaps().items():
             if both:
                 self.cells[self.cells[:, f] == both, g] = MISSING
-        self.unequal = [self._drawn(scope, examples, f) for f in range(scope.a.shape[1])]
+        self.unequal = spread(lambda f: self._drawn(scope, examples, f), range(scope.a.shape[1]))
 
     def _drawn(self, scope: Scope, examples: Sequence[Examples], f: int) -> tuple[Ints, Ints, Ints]:
         """The simulated matches whose values of field f differ, and for each the two values of an example at its

@@ -7,26 +7,26 @@ from linkwright.arrays import Ints
 from linkwright.jit import kernel, prefetch
 
 BATCH_ROWS = 1 << 17
+_STEP = 1 << 15
 
 
 @kernel
-def _number(hashes: Ints, table: Ints, count: int, codes: Ints, new: Ints) -> tuple[int, int]:
-    """Give each hash its code, and note the rows that bring a `new` one. The open-addressed `table` has `count`
-    entries, as pairs of a hash and its number from 1, of which the first two are the gaps. Return the rows done
-    before it got too full, and the entries then."""
+def _number(hashes: Ints, table: Ints, known: Ints, count: int, codes: Ints, new: Ints) -> int:
+    """Give each hash its code, note the rows that bring a `new` one, and return how many are then `known`. The first
+    two of those are the gaps. The open-addressed `table` holds their numbers from 1, and has room for all."""
     mask, first = np.uint64(len(table) - 1), count
     for row in range(len(hashes)):
-        prefetch(table, np.int64(hashes[min(row + 16, len(hashes) - 1)] & mask) * 2)
+        prefetch(table, np.int64(hashes[min(row + 24, len(hashes) - 1)] & mask))
+        prefetch(known, np.int64(table[hashes[min(row + 12, len(hashes) - 1)] & mask]))
         slot = hashes[row] & mask
-        while table[slot, 1] and table[slot, 0] != hashes[row]:
+        while table[slot] and known[table[slot]] != hashes[row]:
             slot = (slot + np.uint64(1)) & mask
-        if not table[slot, 1]:
-            if 2 * count >= len(table):
-                return row, count
-            table[slot, 0], table[slot, 1], new[count - first] = hashes[row], count + 1, row
+        if not table[slot]:
+            new[count - first] = row
             count += 1
-        codes[row] = max(np.int64(table[slot, 1]) - 3, -1)
-    return len(hashes), count
+            table[slot], known[count] = count, hashes[row]
+        codes[row] = max(np.int64(table[slot]) - 3, -1)
+    return count
 
 
 @kernel
@@ -44,7 +44,7 @@ def tally(codes: Ints, values: int) -> Ints:
 
 def numbered(hashes: Ints) -> tuple[Ints, Ints]:
     """The first row with each of the distinct 64-bit `hashes`, in order, and which of those each row has."""
-    which, first = Encoder(len(hashes) // 4).add(~hashes.view(np.uint64))  # so that none is the hash of a gap
+    which, first = Encoder(len(hashes) // 2).add(~hashes.view(np.uint64))  # so that none is the hash of a gap
     return first, which
 
 
@@ -58,7 +58,9 @@ class Encoder:
     def __init__(self, expected: int = 0) -> None:
         self._values = [pl.Series([], dtype=pl.String)]
         self.newest = self._values[0]  # the values that the last batch brought
-        self._table, self._count = np.zeros((2 << max(expected, 256).bit_length(), 2), np.uint64), 0
+        self._known, self._count = np.empty(0, np.uint64), 0
+        self._table: Ints
+        self._grow(expected + 256)
         self.add(pl.Series([None, ""], dtype=pl.String).hash().to_numpy())
 
     def __len__(self) -> int:
@@ -76,19 +78,17 @@ class Encoder:
     def add(self, hashes: Ints) -> tuple[Ints, Ints]:
         """Each hash's code, and the rows that bring new ones."""
         hashes.flags.writeable = False  # one type of array, so one compilation
-        codes, new, before, done = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.int32), self._count, 0
-        while True:
-            fresh = new[self._count - before :]
-            rows, count = _number(hashes[done:], self._table, self._count, codes[done:], fresh)
-            fresh[: count - self._count] += done
-            self._count, done = count, done + rows
-            if done == len(hashes):
-                return codes, new[: self._count - before]
-            self._grow()
+        codes, new, before = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.int32), self._count
+        for start in range(0, len(hashes), _STEP):
+            some, count = hashes[start : start + _STEP], self._count
+            if count + len(some) >= len(self._known):
+                self._grow(2 * (count + len(some)))
+            fresh = new[count - before :]
+            self._count = _number(some, self._table, self._known, count, codes[start:], fresh)
+            fresh[: self._count - count] += start
+        return codes, new[: self._count - before]
 
-    def _grow(self) -> None:
-        used = self._table[self._table[:, 1] > 0]
-        hashes = np.empty(len(used), np.uint64)
-        hashes[used[:, 1] - np.uint64(1)] = used[:, 0]
-        self._table, self._count = np.zeros((4 * len(self._table), 2), np.uint64), 0
+    def _grow(self, room: int) -> None:
+        hashes, size = self._known[1 : self._count + 1], 1 << room.bit_length()
+        self._table, self._known, self._count = np.zeros(2 * size, np.uint32), np.empty(size, np.uint64), 0
         self.add(hashes)

@@ -25,7 +25,7 @@ from linkwright.model.simulate import Agreement, Examples, simulate
 from linkwright.run.estimation.labels import Labels
 from linkwright.sorting import argsort, equal_hashes
 from linkwright.spec.types import Field
-from linkwright.work import both, stage
+from linkwright.work import both, spread, stage
 
 PROBES = 50_000
 FEWEST_MATCHES = 3_000  # a sample with fewer grows, until it is the whole
@@ -180,7 +180,7 @@ class Trial:
             # A match with too little evidence to be linked is hardly worth finding.
             worth = simulated.shares * probability(simulated.log_odds + scarcity + 2)
             worth *= max(mixture.matches, 0.02 * self.first_matches) * self.sample.growth
-            rules = search(self.costs, np.stack([agreement.key(key) for key in self.keys], axis=1), worth, budget)
+            rules = search(self.costs, np.stack(spread(agreement.key, self.keys), axis=1), worth, budget)
         floor = FLOOR - scarcity
         lost = agreement.lost(rules, floor)
         edges = self.sample.edges(rules, comparer, screen(mixture, comparer, floor))

@@ -19,6 +19,7 @@ from linkwright.spec.readings import settled
 from linkwright.spec.rowid import row_labels
 from linkwright.spec.sample import pooled
 from linkwright.spec.types import DateOrder, Field, File, Reading, Spec
+from linkwright.work import spread
 
 _CONSTANT = "it has one value throughout"
 _IDENTIFYING = ("given_name", "surname", "full_name", "name", "birth_date", "identifier", "email", "phone", "address")
@@ -82,7 +83,10 @@ def complete(
         elif len(chosen) == MAX_FIELDS and not spec.fields:
             reasons |= dict.fromkeys(columns, f"past the limit of {MAX_FIELDS} fields")
         else:
-            chosen.append(settled(field, tables, files, date_order, notes))
+            chosen.append(field)
+    said: list[list[str]] = [[] for _ in chosen]
+    chosen = spread(lambda own: settled(own[0], tables, files, date_order, own[1]), zip(chosen, said, strict=True))
+    notes += [note for own in said for note in own]
     if not chosen:
         raise InputError(_nothing_to_compare(tables, reasons))
     chosen = aligned(chosen, tables, notes)

@@ -10,6 +10,7 @@ from linkwright.records.table import Table
 from linkwright.spec import guess
 from linkwright.spec.meanings import MEANINGS, date_subject, header_meaning, is_id_like, is_silent, key
 from linkwright.spec.sample import Sample, sample
+from linkwright.work import spread
 
 FORMS = ("text", "category", "code", "number")
 # Meanings that two files may give to the same thing, with the one that the pair then has.
@@ -49,8 +50,8 @@ class Source:
 def sources(file: int, table: Table, headers: Sequence[str], alike: Callable[[Sequence[str]], bool]) -> list[Source]:
     """One file's columns with their meanings. Parts of a date become one source, if `alike` allows."""
     found = []
-    for header in sorted(headers, key=lambda header: (key(header), header)):
-        values = sample(table, header)
+    headers = sorted(headers, key=lambda header: (key(header), header))
+    for header, values in zip(headers, spread(lambda header: sample(table, header), headers), strict=True):
         told = guess.checked(header_meaning(header), values)
         if key(header) == "dob" and guess.within(values, 1, 31):  # as in yob, mob and dob
             told = "birth_day"
