@@ -126,7 +126,7 @@ class Run(Upkeep):
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Decisions of an earlier review in that folder are applied, there and to this run."""
-        self.__dict__ = {"linkage": folder.save(self.linkage, path)}
+        self.__dict__ = dict(zip(("linkage", "summary"), folder.save(self.linkage, path), strict=True))
         return Path(path)
 
     def __repr__(self) -> str:

@@ -15,6 +15,7 @@ from linkwright.arrays import Flags, Ints
 from linkwright.block.copies import LASTING
 from linkwright.block.sample import content_hashes
 from linkwright.compare.encode import Records
+from linkwright.records.encode import tally
 from linkwright.sorting import distinct_pairs, order_by
 from linkwright.spec.types import Field
 
@@ -59,14 +60,14 @@ def centres_of(records: Records, codes: Ints, share: float = 1.0) -> Iterator[In
     own = [f for f in np.flatnonzero(telling) if fields[f].role != "place"]
     own = [f for f in own if fields[f].kind in LASTING] or own
     for anchor in sorted(own, key=lambda f: -sizes[f])[:2]:
-        counts = np.bincount(codes[:, anchor] + 1)[1:]
+        counts = tally(column := codes[:, anchor].copy(), sizes[anchor])
         common = np.flatnonzero(counts >= fewest)
         common = common[np.argsort(-counts[common], kind="stable")[:_ANCHORS]]
         if not len(common):
             continue
         places = np.full(len(counts) + 1, -1, np.int8)
         places[common] = np.arange(len(common))
-        group, half = places[codes[:, anchor]], counts[common] / 2
+        group, half = places.take(column), counts[common] / 2
         rows, centres = np.flatnonzero(group >= 0), np.full((len(common), len(fields)), -1)
         for f in sorted(range(len(fields)), key=lambda f: (f == anchor, f not in own)):
             usual, held, filled = _commonest(group[rows], codes[rows, f], len(common))

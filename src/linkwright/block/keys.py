@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from zlib import crc32
 
 import numpy as np
 
-from linkwright.arrays import Ints
+from linkwright.arrays import Floats, Ints
 from linkwright.block import kernels
-from linkwright.compare.cells import mixed
+from linkwright.compare.cells import BINS, mixed
 from linkwright.compare.comparer import Comparer, Comparison
 from linkwright.errors import SpecError
 from linkwright.sorting import by_high_half
@@ -46,6 +47,18 @@ class Key:
     text: str
     field: int
     words: Ints
+    bins: Ints
+
+    @cached_property
+    def by_bin(self) -> Floats:
+        """The share of each frequency bin's values that have the key."""
+        return np.bincount(self.bins, self.words != 0, BINS) / np.maximum(np.bincount(self.bins, minlength=BINS), 1)
+
+    @cached_property
+    def short(self) -> Ints:
+        """32 random bits for each word, which differ between fields, or 0 for none; and then a 0."""
+        bits = mixed(self.words.view(np.uint64) + np.uint64(crc32(self.text.encode()))).astype(np.uint32)
+        return np.append(np.maximum(bits, 1) * (self.words != 0), np.uint32(0))
 
 
 def key_of(text: str, comparer: Comparer) -> Key:
@@ -54,7 +67,10 @@ def key_of(text: str, comparer: Comparer) -> Key:
     if not fitting:
         raise SpecError(f'blocking names "{text}", which is no field. {suggestion(text.partition(":")[0], names)}')
     name = max(fitting, key=len)
-    return Key(text, names.index(name), _words(comparer.comparisons[names.index(name)], text[len(name) + 1 :]))
+    own = comparer.comparisons[names.index(name)]
+    if text not in own.keys:
+        own.keys[text] = Key(text, names.index(name), _words(own, text[len(name) + 1 :]), own.bins)
+    return own.keys[text]
 
 
 def _words(comparison: Comparison, form: str) -> Ints:
@@ -87,16 +103,6 @@ def candidate_keys(comparer: Comparer) -> list[Key]:
     return spread(lambda text: key_of(text, comparer), texts[:63])
 
 
-def _short(key: Key, comparer: Comparer) -> Ints:
-    """32 random bits for each word, which differ between fields, and 0 for none."""
-
-    def make() -> Ints:
-        bits = mixed(key.words.view(np.uint64) + np.uint64(crc32(key.text.encode()))).astype(np.uint32)
-        return np.where(key.words != 0, np.maximum(bits, 1), np.uint32(0))
-
-    return comparer.comparisons[key.field].sketches.once(f"block {key.text}", make)
-
-
 class Blocker:
     """Rules, packed for the kernel."""
 
@@ -105,8 +111,7 @@ class Blocker:
         texts = list(dict.fromkeys(text for rule in rules for text in rule))
         keys = [key_of(text, comparer) for text in texts]
         # Each key's words follow a 0, which is what a missing value's code of -1 picks.
-        gap = np.zeros(1, np.uint32)
-        self._words = np.concatenate([gap, *(part for key in keys for part in (_short(key, comparer), gap))])
+        self._words = np.concatenate([np.zeros(1, np.uint32), *(key.short for key in keys)])
         starts = np.cumsum([1, *(len(key.words) + 1 for key in keys)])
         self._keys = {key.text: (key.field, int(start)) for key, start in zip(keys, starts, strict=False)}
         self._sizes = {each.field.name: len(each.bins) for each in comparer.comparisons}

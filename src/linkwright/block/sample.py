@@ -100,7 +100,11 @@ class Background:
     fine: float
     finest: float
 
-    def counts(self, keep: Ints | slice = slice(None)) -> Floats:
+    @cached_property
+    def totals(self) -> Floats:
+        return self.counts(slice(None))
+
+    def counts(self, keep: Ints | slice) -> Floats:
         return np.bincount(self.pattern[keep], self.weights[keep], len(self.cells))
 
 

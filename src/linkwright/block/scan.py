@@ -140,7 +140,7 @@ def partition(blocked: Blocked, join: Join, comparer: Comparer, screen: Screen) 
     a, b, cells = comparer.compare(blocked.scope.a, blocked.scope.b, i, j, screen.bound)
     log_odds = screen.log_odds(cells)
     likely = np.flatnonzero(log_odds > 0)
-    blocked.found[a[likely]] = b[likely]
+    blocked.found[a.take(likely)] = b.take(likely)
     return Edges(a, b, cells, np.full(len(a), join.rule, np.uint8), log_odds).take(log_odds >= screen.floor), len(i)
 
 

@@ -44,19 +44,22 @@ class Costs:
         """[keys, keys]: how much more often two keys agree together than by chance, where the sample shows it."""
         sampled, scope = self.background, self.sample.scope
         some = slice(None, None, len(sampled.a) // 60_000 + 1)
-        a, b, weights = scope.a[sampled.a[some]], scope.b[sampled.b[some]], sampled.weights[some].astype(np.float32)
+        a, b, weights = (
+            scope.a.take(sampled.a[some], 0),
+            scope.b.take(sampled.b[some], 0),
+            sampled.weights[some].astype(np.float32),
+        )
         agree = np.empty((len(self.keys), len(a)), np.float32)
         for k, key in enumerate(self.keys):
-            words = np.append(key.words, 0)
-            x = words[a[:, key.field]]
-            agree[k] = (x == words[b[:, key.field]]) & (x != 0)
+            x = key.short.take(a[:, key.field])
+            agree[k] = (x == key.short.take(b[:, key.field])) & (x != 0)
         weights /= max(weights.sum(), 1)
         joint, squares = (agree * weights) @ agree.T, (agree * weights**2) @ agree.T
         lifts = joint / np.maximum(np.outer(joint.diagonal(), joint.diagonal()), 1e-30)
         return np.where(joint.astype(float) ** 2 > 8 * squares, np.maximum(lifts, 1), 1)
 
     def _rate(self, key: Key) -> float:
-        a, b = (np.append(key.words, 0)[codes[:20_000, key.field]] for codes in (self.pools.a, self.pools.b))
+        a, b = (key.short.take(codes[:20_000, key.field]) for codes in (self.pools.a, self.pools.b))
         counts = pl.Series(np.concatenate([a[a != 0], b[b != 0]])).unique_counts().to_numpy().astype(float)
         return float((counts * (counts - 1)).sum() + 0.5) / max((len(a) + len(b)) * (len(a) + len(b) - 1), 1)
 

@@ -1,6 +1,6 @@
 """`linkwright link` and `linkwright dedupe`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -8,7 +8,7 @@ import click
 import linkwright as lw
 from linkwright.cli import options, progress
 from linkwright.cli.summary import show
-from linkwright.work import working
+from linkwright.work import thread_count, working
 
 _running = options.stacked(
     click.option("-o", "--output", default="run", metavar="RUN", help="The run folder to write. Default: run."),
@@ -29,7 +29,7 @@ _running = options.stacked(
 @options.reading()
 def link(a: str, b: str, **given: Any) -> None:
     """Link the records of two files."""
-    _run(lambda **settings: lw.link(a, b, **settings), **options.merged(given))
+    _run(lambda **settings: lw.link(a, b, **settings), (a, b), **options.merged(given))
 
 
 @click.command()
@@ -40,11 +40,15 @@ def link(a: str, b: str, **given: Any) -> None:
 @options.reading(sides=False)
 def dedupe(files: tuple[str, ...], **given: Any) -> None:
     """Cluster the records of one or more files by person."""
-    _run(lambda **settings: lw.dedupe(*files, **settings), **options.merged(given))
+    _run(lambda **settings: lw.dedupe(*files, **settings), files, **options.merged(given))
 
 
-def _run(job: Callable[..., "lw.Run"], output: str, threads: int | None, **settings: Any) -> None:
+def _run(job: Callable[..., "lw.Run"], files: Sequence[str], output: str, threads: int | None, **settings: Any) -> None:
     with progress.shown() as listener, working(threads, listener):
+        if thread_count() > 1 and settings["engine"] != "spark":
+            from linkwright.run.history import digests
+
+            digests.begin(files)
         from linkwright.run.folder import DATA, check_target
         from linkwright.run.history.trail import check_succession
 

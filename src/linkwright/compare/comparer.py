@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +74,11 @@ class Comparison:
             field, sketches, tuple(test_of(text, field.name, sketches) for text in field.levels or ()), bins, lowest
         )
 
+    @cached_property
+    def keys(self) -> dict[str, Any]:
+        """The blocking keys that have been made of this field."""
+        return {}
+
     @property
     def labels(self) -> tuple[str, ...]:
         return ("missing", "disagree", "exact", *(test.label for test in self.tests))
@@ -113,6 +119,12 @@ class Comparer:
                 np.stack([words[at : at + 8192] for words in columns[f].values()], axis=1, out=rows[at : at + 8192])
 
         spread(pack, range(len(sizes)))
+        # The same two values meet again and again, and a string metric costs many times what remembering it does.
+        self._memos = {
+            f: (screened, np.zeros(1 << min(len(each.bins).bit_length() + 4, 17), np.int64))
+            for f, each in enumerate(comparisons)
+            if (screened := sum(1 << level for level, test in enumerate(each.tests, PARTIAL) if test.confirm))
+        }
         shaped = ((fields, 5), (tests, 5), (swaps, 6))
         self._plan = (sketch, *(np.array(rows, np.int64).reshape(-1, width) for rows, width in shaped))
 
@@ -147,10 +159,13 @@ class Comparer:
         cells = np.empty((len(i), a.shape[1]), np.uint8)
         kept = kernels.compare(a, b, i, j, self._plan, tuple(bound), cells)
         i, j, cells = i[:kept], j[:kept], cells[:kept]
-        for f, each in enumerate(self.comparisons):
-            if any(test.confirm for test in each.tests):
-                at = np.flatnonzero(cells[:, f] >= PARTIAL * BINS)
-                cells[at, f] = self._confirmed(f, a[i[at], f], b[j[at], f], cells[at, f])
+        lacking = np.empty((4, kept + 1), np.int32)
+        for f, (screened, memo) in self._memos.items():
+            if count := kernels.recall(a, b, i, j, cells, f, screened, memo, lacking):
+                at, x, y, slots = lacking[:, :count]
+                cells[at, f] = found = self._confirmed(f, x, y, cells[at, f])
+                if len(self.comparisons[f].bins) <= 1 << 27:
+                    memo[slots] = x.astype(np.int64) << 36 | y.astype(np.int64) << 8 | found
         return i, j, cells
 
     def cells(self, a: Ints, b: Ints, i: Ints, j: Ints) -> Ints:

@@ -132,6 +132,28 @@ def compare(
 
 
 @kernel
+def recall(a: Ints, b: Ints, i: Ints, j: Ints, cells: Ints, f: int, screened: int, memo: Ints, out: Ints) -> int:
+    """Where field f's level has its bit set in `screened`, take the cell from `memo`. It has 2^k words of
+    x << 36 | y << 8 | cell. For the pairs that it lacks write the pair, x, y and their place in it; count them."""
+    count = 0
+    for n in range(len(cells)):
+        out[0, count] = n
+        count += screened >> (cells[n, f] >> 4) & 1
+    lacking = 0
+    for at in range(count):
+        n = out[0, at]
+        x, y = a[np.uint32(i[n]), f], b[np.uint32(j[n]), f]
+        key = np.int64(x) << 28 | y
+        slot = key * 0x2545F4914F6CDD1D >> 40 & len(memo) - 1
+        word = memo[slot]
+        hit = word >> 8 == key
+        cells[n, f] = word & 255 if hit else cells[n, f]
+        out[0, lacking], out[1, lacking], out[2, lacking], out[3, lacking] = n, x, y, slot
+        lacking += not hit
+    return lacking
+
+
+@kernel
 def strongest(sketch: Ints, x: Ints, y: Ints, field: Ints, tests: Ints, start: int, room: Ints, out: Ints) -> None:
     """The strongest possible cells of pairs of unequal values, whose sketches start at `x` and `y`. The field's tests
     before `start` have failed. Each word of the sketches is laid out in a row of `room`, so that a test can take many

@@ -109,7 +109,10 @@ class _Groups:
         at = np.flatnonzero(self.stale) if among is None else among[self.stale[among]]
         if self.evidence is None or not len(at):
             return False
-        members = Members.of(self.group, self.rows)
+        wanted = np.zeros(len(self.group), bool)
+        wanted[self.g[at]] = wanted[self.h[at]] = True
+        nodes = np.flatnonzero(wanted.take(self.group))
+        members = Members.of(self.group[nodes], self.rows[nodes])
         self.score[at], self.stale[at] = self.evidence.log_odds(members, members, self.g[at], self.h[at]), False
         return True
 

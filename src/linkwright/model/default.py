@@ -38,7 +38,7 @@ def start(
     pairs = max(float(background.weights.sum()), 2 * matches)
     tables = [_Tables(f, fields, priors, lowest, background) for f in range(len(fields))]
     alone = Mixture((Class(STRANGERS, False, pairs, tuple(range(len(fields)))),), tuple(t.strangers() for t in tables))
-    others = background.counts() * unmatched(fields, priors, background, matches)
+    others = background.totals * unmatched(fields, priors, background, matches)
     seen = expected_counts(alone, alone.entries(background.cells), others[None])
     factors = [factor.refit(counts) for factor, counts in zip(alone.factors, seen, strict=True)]
 

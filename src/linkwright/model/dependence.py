@@ -49,7 +49,7 @@ def _lifts(fields: Sequence[Field], priors: Sequence[Prior], background: Backgro
 
     Matches agree on everything, so pairs are discounted by a rough chance that they are matches.
     """
-    cells, counts = background.cells, background.counts()
+    cells, counts = background.cells, background.totals
     other = unmatched(fields, priors, background, matches)
     squares = np.bincount(background.pattern, background.weights**2, len(cells)) * other**2
     present, agree = (cells >= BINS).astype(float), (cells // BINS == EXACT).astype(float)

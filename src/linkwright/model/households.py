@@ -144,17 +144,21 @@ def states_of(a: Ints, b: Ints, log_odds: Floats, homes: Sequence[Ints], at: Int
     sure = np.flatnonzero(log_odds > _SURE)
     chosen = np.concatenate([sure, at])
     rows = np.empty((len(chosen), 3), np.uint64)
-    rows[:, 0], rows[:, 1], rows[:, 2] = (
-        homes[0][chosen],
-        homes[1][chosen],
-        a[chosen].astype(np.int64) << 32 | b[chosen],
-    )
+
+    def fill(part: slice) -> None:
+        own = chosen[part]
+        rows[part, 0], rows[part, 1], rows[part, 2] = (
+            homes[0][own],
+            homes[1][own],
+            a[own].astype(np.int64) << 32 | b[own],
+        )
 
     def seen_from(side: int) -> Ints:
         states = np.empty(len(at), np.uint8)
         kernels.housemates(by_hash(rows[:, side]), rows, side, len(sure), _MOST_HOUSEMATES, states)
         return states
 
+    spread(fill, stretches(len(chosen)))
     one, other = spread(seen_from, range(2))
     return np.maximum(one, other) * (np.minimum(one, other) != UNUSED)
 

@@ -69,7 +69,7 @@ def prior(f: int, comparison: Comparison, counts: Floats, within: bool, backgrou
     unsplit += [at for at, text in enumerate(comparison.field.levels or (), PARTIAL - 1) if text.startswith(SWAPS)]
     m_spread[unsplit] = u_spread[unsplit] = _unit(np.append(1, np.full(BINS - 1, 1e-12)))
 
-    seen = np.bincount(background.cells[:, f] // BINS, background.counts(), count + 1)[1:]
+    seen = np.bincount(background.cells[:, f] // BINS, background.totals, count + 1)[1:]
     exact = float(np.clip(agreement_prior(comparison.field, agreeing.sum() + 0.1, max(pairs, 0), 50), 0, 0.999))
     unseen = min(0.5 * max(background.coarse, 1) / max(seen.sum(), 1), 3 * exact, 0.02)
     u = np.maximum(seen / max(seen.sum(), 1e-9), unseen)

@@ -113,9 +113,8 @@ class Agreement:
         return at, x[at], y[at]
 
     def key(self, key: Key) -> Flags:
-        bins, by_cell = self.comparer.comparisons[key.field].bins, np.zeros(256)
-        keyed = np.bincount(bins, key.words != 0, BINS) / np.maximum(np.bincount(bins, minlength=BINS), 1)
-        by_cell[EXACT * BINS : (EXACT + 1) * BINS] = keyed
+        by_cell = np.zeros(256)
+        by_cell[EXACT * BINS : (EXACT + 1) * BINS] = key.by_bin
         agree = by_cell[self.cells[:, key.field]] > self.simulated.luck[:, key.field]
         at, x, y = self.unequal[key.field]
         agree[at] = (key.words[x] == key.words[y]) & (key.words[x] != 0)

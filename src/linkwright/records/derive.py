@@ -16,7 +16,7 @@ def _coded(code: Callable[[str], str]) -> Callable[[pl.Series], pl.Series]:
 
     def apply(values: pl.Series) -> pl.Series:
         letters = mend(values, "[^A-Z]", lambda text: text.str.replace_all("[^A-Z]+", "")).fill_null("")
-        return pl.Series(list(map(code, letters.to_list())), dtype=pl.String)
+        return pl.Series([code(text) for text in letters.to_list()], dtype=pl.String)
 
     return apply
 

@@ -9,6 +9,8 @@ from linkwright.jit import kernel, prefetch
 BATCH_ROWS = 1 << 17
 _STEP = 1 << 15
 
+pl.Series(np.zeros(1))  # Polars imports NumPy on first use, and fails if two threads do that at once
+
 
 @kernel
 def _number(hashes: Ints, table: Ints, known: Ints, count: int, codes: Ints, new: Ints) -> int:

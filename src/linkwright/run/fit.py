@@ -154,9 +154,10 @@ class Trial:
     def start(self, fields: Sequence[Field] | None = None) -> tuple[Sequence[Field], Mixture]:
         """The fields with their dependence settled, and the model that EM starts from."""
         records, comparisons = self.job.records, self.job.comparer.comparisons
-        priors = [
-            prior(f, each, records.counts[f], self.pools.within, self.background) for f, each in enumerate(comparisons)
-        ]
+        priors = spread(
+            lambda f: prior(f, comparisons[f], records.counts[f], self.pools.within, self.background),
+            range(len(comparisons)),
+        )
         fields = fields or with_parents(records.fields, priors, self.background, self.first_matches)
         mixture = default.start(
             fields, priors, [each.lowest for each in comparisons], self.background, self.first_matches
@@ -182,8 +183,10 @@ class Trial:
             worth *= max(mixture.matches, 0.02 * self.first_matches) * self.sample.growth
             rules = search(self.costs, np.stack(spread(agreement.key, self.keys), axis=1), worth, budget)
         floor = FLOOR - scarcity
-        lost = agreement.lost(rules, floor)
-        edges = self.sample.edges(rules, comparer, screen(mixture, comparer, floor))
+        edges, lost = both(
+            lambda: self.sample.edges(rules, comparer, screen(mixture, comparer, floor)),
+            lambda: agreement.lost(rules, floor),
+        )
         patterns = self._patterns(
             edges, simulated.cells[lost], simulated.shares[lost] / max(simulated.shares[~lost].sum(), 0.2)
         )
@@ -191,15 +194,15 @@ class Trial:
         return Round(rules, floor, edges, fitted)
 
     def _agreement(self, mixture: Mixture, edges: Edges | None) -> Agreement:
-        examples = [self._random]
-        if edges:
-            likely = edges.take(mixture.log_odds(edges.cells) > 0)
-            scope = self.sample.scope
-            likely = likely.take(
-                argsort(content_hashes(scope.a.take(likely.a, 0)) + content_hashes(scope.b.take(likely.b, 0)))
-            )
-            examples.append(Examples(likely.a, likely.b, likely.cells))
-        return Agreement(simulate(mixture, self.pools), self.job.comparer, self.sample.scope, examples)
+        def likely() -> list[Examples]:
+            if not edges:
+                return []
+            found, scope = edges.take(mixture.log_odds(edges.cells) > 0), self.sample.scope
+            order = argsort(content_hashes(scope.a.take(found.a, 0)) + content_hashes(scope.b.take(found.b, 0)))
+            return [Examples(*found.take(order)[:3])]
+
+        examples, simulated = both(likely, lambda: simulate(mixture, self.pools))
+        return Agreement(simulated, self.job.comparer, self.sample.scope, [self._random, *examples])
 
     def _patterns(self, edges: Edges, lost: Ints, shares: Ints) -> em.Patterns:
         """Every pair of the sample, once: the edges, the background for the non-matches that were not kept, and

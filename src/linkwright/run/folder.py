@@ -50,8 +50,8 @@ def check_output(linkage: Linkage, path: str | os.PathLike[str]) -> Path:
     return Path(path)
 
 
-def save(linkage: Linkage, path: str | os.PathLike[str]) -> Linkage:
-    """Returns the run as written, which is with the decisions of the folder's review log."""
+def save(linkage: Linkage, path: str | os.PathLike[str]) -> tuple[Linkage, dict[str, Any]]:
+    """Returns the run as written, which is with the decisions of the folder's review log, and its summary."""
     stage("Writing")
     log = Log(path)
     trail, target = linkage.trail, check_target(path)
@@ -72,11 +72,11 @@ def save(linkage: Linkage, path: str | os.PathLike[str]) -> Linkage:
         data = draft / DATA
         data.mkdir(0o700)
         (data / STAMP).write_text(secrets.token_hex(16))
-        jobs = [*_result_writers(linkage, draft), *linkage.kept.writers(data)]
+        jobs: list[Callable[[], Any]] = [*_result_writers(linkage, draft), *linkage.kept.writers(data)]
         jobs += [lambda: trail.write(data)] if trail else []
-        spread(lambda job: job(), jobs)
+        said, *_ = spread(lambda job: job(), jobs)
     linkage.kept.moved(target / DATA)
-    return replace(linkage, trail=trail and trail.moved(target / DATA))
+    return replace(linkage, trail=trail and trail.moved(target / DATA)), said
 
 
 @contextmanager
@@ -118,9 +118,12 @@ def save_review(linkage: Linkage, log: Log) -> None:
         raise RunError(f"Cannot write {target}: {error.strerror}. The decisions are safe in {log.path.name}.") from None
 
 
-def _result_writers(linkage: Linkage, folder: Path) -> list[Callable[[], object]]:
-    def small() -> None:
-        (folder / "summary.json").write_text(json.dumps(summary(linkage), indent=2, ensure_ascii=False) + "\n", "utf-8")
+def _result_writers(linkage: Linkage, folder: Path) -> list[Callable[[], Any]]:
+    """The first returns the summary."""
+
+    def small() -> dict[str, Any]:
+        said = summary(linkage)
+        (folder / "summary.json").write_text(json.dumps(said, indent=2, ensure_ascii=False) + "\n", "utf-8")
         (folder / "spec.toml").write_text(toml.dumps(linkage.spec), "utf-8")
         linkage.model.save(folder / "model.json")
         about: dict[str, Any] = {
@@ -136,11 +139,12 @@ def _result_writers(linkage: Linkage, folder: Path) -> list[Callable[[], object]
         linkage.pairs.write_ipc(folder / DATA / "pairs.arrow")
         if linkage.people is not None:
             linkage.people.write_ipc(folder / DATA / "people.arrow")
+        return said
 
-    jobs: list[Callable[[], object]] = [
+    jobs: list[Callable[[], Any]] = [
+        small,
         lambda: write(linkage.with_status(LINK), folder / "links.csv"),
         lambda: write(linkage.with_status(POSSIBLE), folder / "possible.csv"),
-        small,
     ]
     if trail := linkage.trail:
         jobs.append(lambda: _write_trail(linkage, trail, folder))

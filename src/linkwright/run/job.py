@@ -9,6 +9,7 @@ from msgspec import structs
 
 from linkwright.arrays import Ints
 from linkwright.block.scan import Edges, Scope, check_rules, scan
+from linkwright.compare.comparer import CHUNK
 from linkwright.compare.defaults import with_levels
 from linkwright.compare.encode import Records, encode
 from linkwright.errors import ModelError
@@ -21,7 +22,7 @@ from linkwright.run.fit import Job, fit, refit_sizes
 from linkwright.run.inputs import Inputs
 from linkwright.run.linkage import NO_RULE
 from linkwright.spec.types import Field, Spec
-from linkwright.work import stage
+from linkwright.work import spread, stage, stretches
 
 ModelSource = Model | str | PathLike[str] | None
 
@@ -98,7 +99,10 @@ def scanned(job: Job, model: Model) -> tuple[Edges, list[int]]:
 
 
 def without_stubs(edges: Edges, model: Model) -> Edges:
-    return edges.take(~stubs) if not model.method and (stubs := thin(model.fields, edges.cells)).any() else edges
+    if model.method:
+        return edges
+    stubs = np.concatenate(spread(lambda part: thin(model.fields, edges.cells[part]), stretches(len(edges.a), CHUNK)))
+    return edges.take(~stubs) if stubs.any() else edges
 
 
 def further(job: Job, model: Model, a: Ints, b: Ints) -> Edges:

@@ -6,14 +6,14 @@ import numpy as np
 
 from linkwright.arrays import Floats, Ints
 from linkwright.block.copies import copies
-from linkwright.block.crowds import in_crowds, with_crowds
+from linkwright.block.crowds import centres_of, in_crowds, with_crowds
 from linkwright.compare.encode import Records
 from linkwright.decide.three_way import leaving, overall
 from linkwright.model.one_to_one import connected
 from linkwright.records.table import Table
 from linkwright.run.inputs import Inputs
 from linkwright.spec.types import File
-from linkwright.work import spread
+from linkwright.work import both, spread
 
 COMMON = 0.01  # the share of a file's rows that must repeat a person for the fit to allow for it
 
@@ -39,8 +39,11 @@ def repeats(inputs: Inputs, records: Records) -> Repeats:
         codes, known = records.codes[t], stated[t]
         rows, first = np.empty((2, 0), np.int64)
         if files[t].duplicates != "no":
-            rows, first = copies(records.fields, codes, [each[t] for each in records.counts], lasting=True)
-            rows, first = with_crowds(records, codes, rows, first)
+            (rows, first), centres = both(
+                lambda: copies(records.fields, codes, [each[t] for each in records.counts], lasting=True),
+                lambda: list(centres_of(records, codes)),
+            )
+            rows, first = with_crowds(records, codes, rows, first, centres)
             spare[t] = rows[in_crowds(first, len(codes))]
         if known is not None:
             rows, first = np.append(rows, np.arange(len(codes))), np.append(first, known)

@@ -18,6 +18,7 @@ import polars as pl
 
 from linkwright import __version__
 from linkwright.records.table import Table
+from linkwright.run.history.digests import digest, stamp_of
 from linkwright.run.history.flow import flow, reached
 from linkwright.run.history.trail import Trail
 from linkwright.run.inputs import Inputs
@@ -47,35 +48,12 @@ def _described(source: Any, table: Table) -> dict[str, Any]:
     if isinstance(source, str | PathLike):
         path = Path(source).expanduser()
         path = path if path.exists() else Path(fspath(path).rpartition("#")[0] or path)
-        if (path.is_file() or path.is_dir()) and (found := _of_path(path)):
+        if found := digest(path):
             return {"name": table.name, "path": str(path.resolve())} | found
     state = hashlib.sha256()
     for at in range(0, table.height or 1, 100_000):
         state.update(table.rows(slice(at, at + 100_000)).write_csv(include_header=not at).encode())
     return {"name": table.name, "sha256": state.hexdigest()}
-
-
-def _files(path: Path) -> list[Path]:
-    return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
-
-
-def _stamp(path: Path) -> dict[str, int]:
-    found = [file.stat() for file in _files(path)]
-    return {"bytes": sum(each.st_size for each in found), "changed_ns": max(each.st_ctime_ns for each in found)}
-
-
-def _of_path(path: Path) -> dict[str, Any] | None:
-    """Large reads, since each one must win the interpreter's lock back from the job."""
-    state, buffer = hashlib.sha256(), memoryview(bytearray(1 << 23))
-    try:
-        stamp = _stamp(path)
-        for name in _files(path):
-            with name.open("rb", buffering=0) as file:
-                while size := file.readinto(buffer):
-                    state.update(buffer[:size])
-    except (OSError, ValueError):
-        return None
-    return {"sha256": state.hexdigest()} | stamp
 
 
 def entry(
@@ -140,11 +118,11 @@ def changed_inputs(linkage: Linkage) -> list[str]:
     warnings = []
     for name, known in latest.items():
         try:
-            stamp = _stamp(Path(name))
+            stamp = stamp_of(Path(name))
         except (OSError, ValueError):
             continue
         if stamp["bytes"] != known["bytes"] or (
-            stamp["changed_ns"] != known["changed_ns"] and (_of_path(Path(name)) or known)["sha256"] != known["sha256"]
+            stamp["changed_ns"] != known["changed_ns"] and (digest(Path(name)) or known)["sha256"] != known["sha256"]
         ):
             warnings.append(
                 f"{name} has changed since the run read it. The run shows its own copy of the records; "
