@@ -87,6 +87,8 @@ def commands(work: Path, sizes: list[int], repeat: int) -> None:
 _STAGED = """
 import json, sys, time
 marks = [("Starting", time.perf_counter())]
+from linkwright.cli.main import tune_process
+tune_process()
 import linkwright as lw
 from linkwright.work import working
 with working(progress=lambda name, done: name == marks[-1][0] or marks.append((name, time.perf_counter()))):

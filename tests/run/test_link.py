@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import linkwright as lw
-from linkwright.model import em, households
+from linkwright.model import em, kernels
 from linkwright.synth.register import register
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -64,9 +64,9 @@ def test_a_housemates_move_supports_a_pair_and_a_move_elsewhere_weakens_it(large
     kept, mixture = run.linkage.pairs, run.model.mixture
     alone = (mixture.log_odds(kept["cells"].to_numpy()) - mixture.prior_log_odds) / np.log(2)
     gain, state = kept["weight"].to_numpy() - alone, kept["_household"].to_numpy()
-    assert gain[state == households.ALONG].min() > -1e-6 and gain[state == households.ALONG].max() > 3
-    assert gain[state == households.ELSEWHERE].max() < 1e-6 and gain[state == households.ELSEWHERE].min() < -0.1
-    assert np.abs(gain[state == households.UNUSED]).max() < 1e-6
+    assert gain[state == kernels.ALONG].min() > -1e-6 and gain[state == kernels.ALONG].max() > 3
+    assert gain[state == kernels.ELSEWHERE].max() < 1e-6 and gain[state == kernels.ELSEWHERE].min() < -0.1
+    assert np.abs(gain[state == kernels.UNUSED]).max() < 1e-6
 
 
 @pytest.mark.parametrize("shared", ["dob", "first_name"])

@@ -157,6 +157,7 @@ def _candidates(costs: Costs, agree: Flags, weights: Floats, prices: _Prices) ->
     """A beam search that adds one key at a time."""
     fields, numbers = np.array([key.field for key in costs.keys]), agree.astype(np.float32)
     rules: list[Keys] = []
+    by_key = np.ascontiguousarray(numbers.T)
     beam, pairs, found = np.empty((1, 0), int), np.array([float(costs.sample.whole.pairs)]), [np.empty((2, 0))]
     covered = weights[None, :].astype(np.float32)
     for _ in range(MAX_KEYS):
@@ -170,7 +171,7 @@ def _candidates(costs: Costs, agree: Flags, weights: Floats, prices: _Prices) ->
         if not len(kept):
             break
         r, k, beam = r[kept], k[kept], grown[kept]
-        pairs, covered = longer[r, k], covered[r] * numbers.T[k]
+        pairs, covered = longer[r, k], covered[r] * by_key[k]
         rules += map(tuple, beam.tolist())
         found.append(np.array([gains[r, k], pairs]))
     return _Candidates(rules, *np.concatenate(found, axis=1))

@@ -83,17 +83,21 @@ def cli(no_values: bool) -> None:
     """Find the records in two files that belong to one person, and say how many errors that made."""
 
 
-def main() -> None:
-    # Libraries size their thread pools as they load. No step here uses BLAS enough to gain from its threads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+def tune_process() -> None:
+    """Settings for the whole process, which only a command may choose. They come before the libraries load."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no step here uses BLAS enough to gain from its threads
     # By default Polars reads 300 MB ahead of a parse, and touching new memory costs more than the reads do.
     os.environ.setdefault("POLARS_CSV_CHUNK_SIZE", str(1 << 20))
+    keep_freed()
+    # Imports make many objects and no garbage. Searching them, then and at exit, is a tenth of a small job's time.
+    gc.set_threshold(300_000)
+    atexit.register(gc.freeze)
+
+
+def main() -> None:
+    tune_process()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
-    # Imports make many objects and no garbage. Searching them, then and at exit, is a tenth of a small job's time.
-    gc.set_threshold(300_000)
-    atexit.register(gc.freeze)
-    keep_freed()
     cli()

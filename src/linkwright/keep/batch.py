@@ -13,7 +13,7 @@ from msgspec import structs
 from linkwright.arrays import Flags, Ints
 from linkwright.errors import InputError, SpecError
 from linkwright.records import dates
-from linkwright.records.ids import find_column, header_key, ids
+from linkwright.records.ids import find_column, header_key, ids, rows_of
 from linkwright.records.read import read
 from linkwright.records.table import Dialect, Table
 from linkwright.run.linkage import Linkage
@@ -109,13 +109,6 @@ def batch_of(linkage: Linkage, t: int, table: Table | None, leaving: pl.Series, 
     found = Table(table.name, frame.filter(taking))
     in_place = found if taking.all() else Table(table.name, frame.select(pl.when(pl.Series(taking)).then(pl.all())))
     return Batch(found, own.filter(taking), rows[taking], rows[failing & (rows >= 0)], counts, in_place)
-
-
-def rows_of(known: pl.Series, wanted: pl.Series) -> Ints:
-    """The row of each of the distinct ids `wanted`, or -1."""
-    hits = known.is_in(wanted.implode()).arg_true() if len(wanted) else pl.Series([], dtype=pl.UInt32)
-    found = pl.DataFrame({"id": known.gather(hits), "row": hits.cast(pl.Int64)})
-    return wanted.to_frame("id").join(found, on="id", how="left", maintain_order="left")["row"].fill_null(-1).to_numpy()
 
 
 def _numbered(linkage: Linkage, t: int, rows: int) -> pl.Series:

@@ -13,11 +13,11 @@ from linkwright.arrays import Flags, Ints
 from linkwright.block.scan import Scope, scan
 from linkwright.compare.comparer import Comparer, Comparison
 from linkwright.compare.encode import Records
-from linkwright.keep.batch import rows_of
 from linkwright.keep.release import LOG as RELEASES
 from linkwright.keep.splice import cleaned
 from linkwright.keep.versions import erased, table_of
 from linkwright.model.screen import screen
+from linkwright.records.ids import rows_of
 from linkwright.records.table import Table
 from linkwright.run.folder import OWN
 from linkwright.run.history.manifest import noted

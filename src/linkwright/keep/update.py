@@ -11,13 +11,14 @@ import polars as pl
 
 from linkwright.arrays import Flags, Ints
 from linkwright.errors import InputError, RunError
-from linkwright.keep.batch import Batch, batch_of, by_file, picked, read_batch, read_ids, rows_of, with_fillers
+from linkwright.keep.batch import Batch, batch_of, by_file, picked, read_batch, read_ids, with_fillers
 from linkwright.keep.changes import id_changes, link_changes
 from linkwright.keep.erase import same_people, without_records
 from linkwright.keep.rescore import Moves, refitted, rescored
 from linkwright.keep.splice import spliced
 from linkwright.keep.versions import superseded
 from linkwright.model.one_to_one import connected
+from linkwright.records.ids import rows_of
 from linkwright.records.table import Table
 from linkwright.run.history import flow, manifest
 from linkwright.run.history.drift import misfits

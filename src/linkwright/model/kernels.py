@@ -15,7 +15,7 @@ def entries(cells: Ints, fields: Ints, steps: Ints) -> Ints:
         for table in range(len(fields)):
             row = 0
             for axis in range(fields.shape[1]):
-                row += steps[table, axis, cells[i, fields[table, axis]]]
+                row += steps[table, axis, cells[i, np.uint32(fields[table, axis])]]
             found[i, table] = row
     return found
 
@@ -36,7 +36,7 @@ def gather(entries: Ints, tables: Floats, start: Floats) -> Floats:
 def scatter(entries: Ints, mass: Floats, first: int, counts: Floats) -> None:
     for i in range(len(entries)):
         for k in range(len(mass)):
-            share = mass[k, first + i]
+            share = mass[k, np.uint64(first + i)]
             if share > 1e-12:
                 for table in range(entries.shape[1]):
                     counts[np.uint32(entries[i, table]), k] += share
@@ -85,19 +85,19 @@ def housemates(keys: Ints, edges: Ints, side: int, sure: int, most: int, states:
 
 
 @kernel
-def rivals(node: Ints, terms: Floats, nodes: int, out: Floats) -> None:
-    """For each edge, 1 plus the terms of the other edges at its node.
+def rivals(node: Ints, w: Floats, pulls: Floats, nodes: int, out: Floats) -> None:
+    """For each edge, 1 plus the terms, `w` over `pulls`, of the other edges at its node.
 
     Subtracting a term from the total fails when it dwarfs the rest, so each node's largest is kept apart.
     """
     sums = np.zeros((nodes, 2))
     for e in range(len(node)):
-        at = np.uint32(node[e])
-        sums[at, 1] += min(terms[e], sums[at, 0])
-        sums[at, 0] = max(terms[e], sums[at, 0])
+        at, out[e] = np.uint32(node[e]), w[e] / pulls[e]
+        sums[at, 1] += min(out[e], sums[at, 0])
+        sums[at, 0] = max(out[e], sums[at, 0])
     for e in range(len(node)):
         at = np.uint32(node[e])
-        out[e] = 1.0 + sums[at, 1] + (sums[at, 0] - terms[e])
+        out[e] = 1.0 + sums[at, 1] + (sums[at, 0] - out[e])
 
 
 @kernel

@@ -41,6 +41,13 @@ def renumbered(nodes: Ints) -> tuple[Ints, int]:
     return (np.cumsum(used, dtype=np.int32) - 1)[nodes], int(used.sum())
 
 
+def _first_places(nodes: Ints) -> Ints:
+    """Where each node first comes. Edges come a block at a time, so under these numbers rivals are near in memory."""
+    places = np.empty(nodes.max(initial=-1) + 1, np.int32)
+    places[nodes[::-1]] = np.arange(len(nodes), dtype=np.int32)[::-1]
+    return places.take(nodes)
+
+
 @dataclass(frozen=True)
 class Graph:
     """The edges that have a rival, at positions `contested` among all edges. The others need no propagation."""
@@ -55,7 +62,7 @@ class Graph:
     def of(cls, a: Ints, b: Ints) -> "Graph":
         shared = spread(lambda nodes: (tally(nodes, nodes.max(initial=0) + 1) > 1).take(nodes), (a, b))
         contested = np.flatnonzero(shared[0] | shared[1])
-        (a, nodes_a), (b, nodes_b) = spread(lambda nodes: renumbered(nodes[contested]), (a, b))
+        (a, nodes_a), (b, nodes_b) = spread(lambda nodes: renumbered(_first_places(nodes[contested])), (a, b))
         return cls(contested, a, b, nodes_a, nodes_b)
 
     def start(self) -> Floats:
@@ -66,8 +73,8 @@ class Graph:
         """Every edge's log odds after `sweeps`, which update `messages` in place."""
         w = np.exp(np.clip(log_w[self.contested], -300, 300))
         for _ in range(sweeps):
-            kernels.rivals(self.a, w / messages[1], self.nodes_a, messages[0])
-            kernels.rivals(self.b, w / messages[0], self.nodes_b, messages[1])
+            kernels.rivals(self.a, w, messages[1], self.nodes_a, messages[0])
+            kernels.rivals(self.b, w, messages[0], self.nodes_b, messages[1])
         log_odds = log_w.copy()
         log_odds[self.contested] = np.log(w / messages[0] / messages[1])
         return log_odds

@@ -2,13 +2,17 @@
 
 import unicodedata
 
+import numpy as np
 import polars as pl
 
+from linkwright.arrays import Ints
 from linkwright.errors import InputError
 from linkwright.records.clean import maybe_padded
+from linkwright.records.encode import Encoder
 from linkwright.records.table import Table
 from linkwright.sorting import equal_hashes
 
+SEVERAL = -2
 _ADVICE = "choose another column with --id."
 
 
@@ -50,6 +54,21 @@ def ids(table: Table, column: str | None) -> pl.Series:
         rule = "present and unique" if blank.any() else "unique"
         raise InputError(f"{table.name}: {', and '.join(faults)}. Ids must be {rule}; {_ADVICE}")
     return values
+
+
+def rows_of(known: pl.Series, wanted: pl.Series) -> Ints:
+    """The row of `known` that holds each of `wanted`, or -1 if none does, or SEVERAL."""
+    rows = np.arange(len(known))
+    if 4 * len(wanted) < len(known):
+        rows = known.is_in(wanted.implode()).arg_true().to_numpy()
+        known = known.gather(rows)
+    encoder = Encoder(len(known))
+    held, asked = encoder.encode(known), encoder.encode(wanted)
+    found = np.full(len(encoder) + 1, -1)
+    found[held] = rows
+    found[held[found[held] != rows]] = SEVERAL
+    found[-1] = -1
+    return found[asked]
 
 
 def _hashes_repeat(values: pl.Series) -> bool:

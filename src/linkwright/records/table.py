@@ -86,7 +86,7 @@ class Table:
         return found.cast(pl.String).alias(header)
 
     def rows(self, rows: Rows) -> pl.DataFrame:
-        return pl.DataFrame([self.text(header, rows) for header in self.headers])
+        return pl.DataFrame(spread(lambda header: self.text(header, rows), self.headers))
 
     def column(self, name: str) -> Column:
         """The values are those that occur, in order of first appearance. Threads may call this at once."""

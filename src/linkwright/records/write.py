@@ -17,6 +17,7 @@ from linkwright.records.assemble import MAX_CELL
 from linkwright.records.extras import require
 from linkwright.records.table import Table
 from linkwright.records.typed import as_text, series_text
+from linkwright.work import spread
 
 SHEET_ROWS = 1_048_575
 _SHEET_COLUMNS = 16_384
@@ -91,7 +92,7 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:
     headers = _quoted(pl.Series(frame.columns, dtype=pl.String))
-    columns = (_quoted(text) if text.dtype == pl.String else text for text in frame)
+    columns = spread(lambda text: _quoted(text) if text.dtype == pl.String else text, frame)
     return pl.DataFrame([column.alias(header) for header, column in zip(headers, columns, strict=True)])
 
 

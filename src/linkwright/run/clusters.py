@@ -17,7 +17,7 @@ from linkwright.model.weights import BITS
 from linkwright.run.history.identity import first_places, inherited
 from linkwright.run.linkage import LINK, NON_LINK, Linkage
 from linkwright.spec.types import Clustering, Spec
-from linkwright.work import stage
+from linkwright.work import both, stage
 
 DOUBT = 0.1
 _MOST_SOURCES = 63
@@ -72,7 +72,7 @@ def recluster(
     order |= linkage.ids("a").hash().to_numpy() >> np.uint64(44)
     cut = float(np.log(setting.threshold / (1 - setting.threshold))) if log_odds is None else log_odds
     own = pairs["weight"].to_numpy() / BITS + model.mixture.prior_log_odds
-    found = cluster(a, b, own, order, evidence, constraints, cut)
+    found, _ = both(lambda: cluster(a, b, own, order, evidence, constraints, cut), lambda: linkage.by_id)
 
     inside = found.person[a] == found.person[b]
     status = np.where(inside, np.uint8(LINK), np.uint8(NON_LINK))

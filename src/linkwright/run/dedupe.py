@@ -13,6 +13,7 @@ from linkwright.compare.encode import Records
 from linkwright.errors import SpecError
 from linkwright.model.one_to_one import connected
 from linkwright.model.saved import Model
+from linkwright.records.encode import tally
 from linkwright.run.clusters import recluster, sources
 from linkwright.run.fit import Job
 from linkwright.run.inputs import Inputs, SpecSource, spec_of
@@ -22,6 +23,7 @@ from linkwright.run.linkage import Linkage, pairs_frame
 from linkwright.run.repeats import repeats
 from linkwright.run.results.summary import facts
 from linkwright.spec.types import Clustering, Spec
+from linkwright.work import spread
 
 _COPIES_COMPARED = 3  # of one row. The rest would add pairs by the square, and no evidence
 
@@ -79,7 +81,7 @@ def with_clustering(source: SpecSource, method: str | None, threshold: float | N
 def many_copies(inputs: Inputs, records: Records, codes: Ints, among: Ints | None = None) -> tuple[Ints, Ints, Ints]:
     """The copies of each row that has many: their rows, their first row, and whether each need not be compared."""
     some = codes if among is None else codes[among]
-    counts = [np.bincount(some[:, f] + 1, minlength=len(values) + 1)[1:] for f, values in enumerate(records.values)]
+    counts = spread(lambda f: tally(some[:, f], len(records.values[f])), range(len(records.values)))
     if among is not None:  # an update looks among its own rows, but judges them by the whole
         counts = [np.maximum(own, each.sum(axis=0)) for own, each in zip(counts, records.counts, strict=True)]
     copy, first = copies(records.fields, some, counts, among=len(codes))

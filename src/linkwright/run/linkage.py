@@ -77,6 +77,13 @@ class Linkage:
     def all_ids(self) -> pl.Series:
         return pl.concat([self.kept.ids(t) for t in range(len(self.kept.sizes))])
 
+    @cached_property
+    def by_id(self) -> Ints:
+        """The rows in the order of their ids: by file, then shortest first, then as text."""
+        sizes = self.kept.sizes
+        frame = pl.DataFrame({"table": np.repeat(np.arange(len(sizes), dtype=np.int32), sizes), "id": self.all_ids})
+        return frame.select(pl.arg_sort_by("table", pl.col("id").str.len_bytes(), "id")).to_series().to_numpy()
+
     def sources(self, rows: pl.Series | Ints) -> pl.Series:
         """For a dedupe: the name of the table that each row is in."""
         return pl.Series(self.kept.names).gather(np.searchsorted(self.starts, np.asarray(rows), side="right") - 1)

@@ -12,7 +12,7 @@ from linkwright.arrays import Flags, Ints
 from linkwright.block.sample import content_hashes
 from linkwright.errors import InputError
 from linkwright.model.classic.direct import Known
-from linkwright.records.ids import find_column, header_key
+from linkwright.records.ids import SEVERAL, find_column, header_key, rows_of
 from linkwright.records.read import read
 from linkwright.records.table import Table
 
@@ -68,17 +68,17 @@ def read_labels(source: Any, ids_a: pl.Series, ids_b: pl.Series | None = None, *
 
 def _rows(table: Table, column: str, ids: pl.Series, lenient: bool) -> Ints:
     given = table.text(find_column(table, column))
-    known = pl.DataFrame({"id": ids}).with_row_index("row")
-    rows = given.to_frame("id").join(known, on="id", how="left", maintain_order="left")["row"]
-    if len(rows) > len(given):
-        shared = given.filter(given.is_in(ids.filter(ids.is_duplicated()).implode()))[0]
-        raise InputError(f'{table.name}: {column} is "{shared}", which several files use. Give each record its own id.')
-    if not lenient and len(absent := rows.is_null().arg_true()):
+    rows = rows_of(ids, given)
+    if len(shared := given.filter(rows == SEVERAL)):
+        raise InputError(
+            f'{table.name}: {column} is "{shared[0]}", which several files use. Give each record its own id.'
+        )
+    if not lenient and len(absent := np.flatnonzero(rows < 0).tolist()):
         raise InputError(
             f'{table.name}: {column} is "{given[absent[0]] or ""}" on row {absent[0] + 1}, and no record of that '
             f"file has this id ({len(absent):,} such row(s) in all). Check --id, and that id_a is of the first file."
         )
-    return rows.cast(pl.Int32).fill_null(-1).to_numpy()
+    return rows.astype(np.int32)
 
 
 def read_earlier(path: str) -> Known:

@@ -39,12 +39,9 @@ def people_table(linkage: Linkage) -> pl.DataFrame:
 
 
 def first_places(linkage: Linkage, group: Ints) -> Ints:
-    """The place of the first id of each record's group, in order by file, then shortest first, then as text."""
-    sizes = linkage.kept.sizes
-    frame = pl.DataFrame({"table": np.repeat(np.arange(len(sizes)), sizes), "id": linkage.all_ids})
-    order = frame.select(pl.arg_sort_by("table", pl.col("id").str.len_bytes(), "id")).to_series().to_numpy()
+    """The place of the first id of each record's group, in the order of the ids."""
     first = np.full(len(group), len(group))
-    np.minimum.at(first, group[order], np.arange(len(group)))
+    np.minimum.at(first, group.take(linkage.by_id), np.arange(len(group)))
     return first[group]
 
 

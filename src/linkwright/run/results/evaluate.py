@@ -11,12 +11,13 @@ from linkwright.errors import InputError
 from linkwright.model.one_to_one import connected
 from linkwright.quality.evaluate import cluster_errors, link_errors
 from linkwright.records.encode import Encoder
-from linkwright.records.ids import header_key
+from linkwright.records.ids import SEVERAL, header_key, rows_of
 from linkwright.records.read import read
 from linkwright.run.linkage import LINK, NON_LINK, POSSIBLE, Linkage
 from linkwright.run.results.summary import summary
 from linkwright.run.stated.conditions import in_passes
 from linkwright.sorting import equal_hashes
+from linkwright.work import spread
 
 _MOST_PAIRS = 20_000_000
 
@@ -45,7 +46,7 @@ def entities(linkage: Linkage, truth: Any) -> Ints:
     id_a and id_b, with source_a and source_b in a dedupe of such files.
     """
     table = read(truth, name=None if isinstance(truth, str) or hasattr(truth, "__fspath__") else "the truth")
-    frame, kept = table.frame.cast(pl.String).rename(header_key), linkage.kept
+    frame, kept = table.rows(slice(None)).rename(header_key), linkage.kept
     ids = [kept.ids(t) for t in range(len(kept.sizes))]
     if {"ida", "idb"} <= set(frame.columns):
         a, b = (_side(linkage, frame, side) for side in "ab")
@@ -64,15 +65,16 @@ def entities(linkage: Linkage, truth: Any) -> Ints:
                 f"{table.name}: an id is there twice, so its file is not clear. Add a column source, with the "
                 "file's name (or a and b), or list the matches as id_a, id_b."
             )
-        parts = []
-        for t, column in enumerate(ids):
+
+        def of_table(t: int) -> Ints:
             own = frame
             if "source" in frame.columns:
                 own = frame.filter(
                     pl.col("source").str.to_lowercase().is_in([kept.names[t].lower(), chr(ord("a") + t)])
                 )
-            parts.append(np.append(own[entity].to_numpy(), -1)[_rows(own[id_], column)])
-        found = np.concatenate(parts)
+            return np.append(own[entity].to_numpy(), -1)[_rows(own[id_], ids[t])]
+
+        found = np.concatenate(spread(of_table, range(len(ids))))
         unknown = bool(len(found) and (found < 0).all())
     if unknown:
         raise InputError(f"{table.name} has none of the run's ids. Make the run with the same id column, using --id.")
@@ -99,14 +101,9 @@ def true_pairs(linkage: Linkage, entity: Ints) -> Flags:
 
 
 def _rows(ids: pl.Series, wanted: pl.Series) -> Ints:
-    """Where each of `wanted` is among `ids`, or -1."""
-    encoder = Encoder()
-    known, asked = encoder.encode(ids), encoder.encode(wanted)
-    rows, times = np.full(len(encoder) + 1, -1), np.bincount(known[known >= 0], minlength=len(encoder) + 1)
-    rows[known[known >= 0]] = np.flatnonzero(known >= 0)
-    if (times[asked] > 1).any():
+    if ((rows := rows_of(ids, wanted)) == SEVERAL).any():
         raise InputError("An id in the truth names several records. List each record once, with its source.")
-    return rows[asked]
+    return rows
 
 
 def _never_compared(linkage: Linkage, entity: Ints, a: Ints, b: Ints) -> int | None:
