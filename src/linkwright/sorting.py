@@ -4,6 +4,7 @@ import numpy as np
 
 from linkwright.arrays import Ints
 from linkwright.jit import kernel
+from linkwright.work import spread
 
 _BITS = 11
 _CACHED = 1 << 18  # keys that can be sorted without waiting for memory
@@ -27,15 +28,13 @@ def _pass(keys: Ints, shift: int, ends: Ints, out: Ints) -> None:
 
 
 @kernel
-def _passes(keys: Ints, spare: Ints, parts: Ints, shifts: Ints, ends: Ints) -> None:
-    """Sort each of the `parts`, given by their ends. Each pass moves the keys to the other array."""
-    start = 0
-    for stop in parts:
-        here, there = keys[start:stop], spare[start:stop]
+def _passes(keys: Ints, spare: Ints, bounds: Ints, shifts: Ints, ends: Ints) -> None:
+    """Sort the keys between each two `bounds`. Each pass moves the keys to the other array."""
+    for part in range(len(bounds) - 1):
+        here, there = keys[bounds[part] : bounds[part + 1]], spare[bounds[part] : bounds[part + 1]]
         for shift in shifts:
             _pass(here, shift, ends, there)
             here, there = there, here
-        start = stop
 
 
 def by_high_half(keys: Ints) -> Ints:
@@ -43,16 +42,17 @@ def by_high_half(keys: Ints) -> Ints:
 
     Many keys are first dealt into parts by their top bits, so that the other passes stay in the cache.
     """
-    spare, parts = np.empty_like(keys), np.array([len(keys)], np.uint32)
+    spare, bounds = np.empty_like(keys), np.array([0, len(keys)], np.uint32)
     bits = max(int(keys.max(initial=0)).bit_length() - 32, 0)
     if len(keys) > _CACHED and bits > _BITS:
         top = min((len(keys) >> 12).bit_length(), _BITS)
-        bits, parts = bits - top, np.empty(1 << top, np.uint32)
-        _pass(keys, 32 + bits, parts, spare)
+        bits, bounds = bits - top, np.zeros((1 << top) + 1, np.uint32)
+        _pass(keys, 32 + bits, bounds[1:], spare)
         keys, spare = spare, keys
     passes = -(-bits // (_BITS + 1))
     step = -(-bits // max(passes, 1))
-    _passes(keys, spare, parts, 32 + step * np.arange(passes), np.empty(1 << step, np.uint32))
+    shifts, groups = 32 + step * np.arange(passes), [bounds[at : at + 65] for at in range(0, len(bounds) - 1, 64)]
+    spread(lambda own: _passes(keys, spare, own, shifts, np.empty(1 << step, np.uint32)), groups)
     return spare if passes % 2 else keys
 
 

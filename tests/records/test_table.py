@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from linkwright.errors import InputError
-from linkwright.records.ids import find_column, ids
+from linkwright.records.ids import SEVERAL, find_column, ids, rows_of
 from linkwright.records.read import read
 from linkwright.records.table import Table
 
@@ -50,3 +50,9 @@ def test_bad_ids_name_the_file_value_and_rows():
         ids(table, "id")
     with pytest.raises(InputError, match='no column "key". The columns are "id"'):
         find_column(table, "key")
+
+
+@pytest.mark.parametrize("others", [0, 100])
+def test_rows_are_found_by_id_among_few_or_many(others):
+    known = pl.Series(["x", "y", "x", "z", *map(str, range(others))])
+    assert rows_of(known, pl.Series(["z", "w", None, "x", "y", "z"])).tolist() == [3, -1, -1, SEVERAL, 1, 3]

@@ -7,6 +7,7 @@ import numpy as np
 from linkwright.arrays import Ints
 from linkwright.records.encode import numbered
 from linkwright.sorting import argsort
+from linkwright.work import spread, stretches
 
 BINS = 16
 MISSING, DISAGREE, EXACT, PARTIAL = 0, 1, 2, 3  # partial levels count up from PARTIAL, strongest first
@@ -66,10 +67,13 @@ def distinct(cells: Ints) -> tuple[Ints, Ints]:
 
 def mixed(keys: Ints) -> Ints:
     """A one-to-one scrambling of 64-bit words, with SplitMix64's constants."""
-    keys = keys.copy()
-    for start in range(0, len(keys), 1 << 15):
-        some = keys[start : start + (1 << 15)]
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-            some ^= some >> np.uint64(shift)
-            some *= np.uint64(factor)
-    return keys
+    out = np.empty_like(keys)
+
+    def stir(part: slice) -> None:
+        some = keys[part]
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            some = (some ^ (some >> np.uint64(shift))) * np.uint64(factor)
+        out[part] = some ^ (some >> np.uint64(31))
+
+    spread(stir, stretches(len(keys), 1 << 16))
+    return out

@@ -1,7 +1,7 @@
 """Pairs of records to cells."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from linkwright.compare.levels import Test, test_of
 from linkwright.compare.sketches import Sketches
 from linkwright.errors import SpecError
 from linkwright.spec.types import Field
-from linkwright.work import spread, stretches
+from linkwright.work import both, spread, stretches
 
 CHUNK = 1 << 17
 SWAPS = ("swapped", "crossed")  # the levels that involve a second field
@@ -84,6 +84,18 @@ class Comparison:
         return ("missing", "disagree", "exact", *(test.label for test in self.tests))
 
 
+def comparisons(records: Records) -> list[Comparison]:
+    """Each field's, with no frequency bins yet. The fields with most values start first."""
+
+    def comparison(f: int) -> Comparison:
+        made = records.sketched.setdefault(f, {})
+        return Comparison.of(records.fields[f], records.values[f], np.empty(0, np.int64), 0, made)
+
+    order = sorted(range(len(records.fields)), key=lambda f: -len(records.values[f]))
+    found = dict(zip(order, spread(comparison, order), strict=True))
+    return [found[f] for f in range(len(order))]
+
+
 class Comparer:
     """All the fields, with their sketches packed for the kernel."""
 
@@ -129,15 +141,18 @@ class Comparer:
         self._plan = (sketch, *(np.array(rows, np.int64).reshape(-1, width) for rows, width in shaped))
 
     @classmethod
-    def of(cls, records: Records, lowest: Sequence[int] | None = None) -> "Comparer":
-        """`lowest` keeps the frequency bins of a saved model."""
+    def of(
+        cls, records: Records, lowest: Sequence[int] | None = None, unbinned: Sequence[Comparison] | None = None
+    ) -> "Comparer":
+        """`lowest` keeps the frequency bins of a saved model. `unbinned` is from `comparisons`, if that has run."""
 
-        def comparison(f: int) -> Comparison:
-            field, values = records.fields[f], records.values[f]
-            bins = frequency_bins(field, values, records.counts[f], lowest[f] if lowest else None)
-            return Comparison.of(field, values, *bins, records.sketched.setdefault(f, {}))
+        def bins(f: int) -> tuple[Ints, int]:
+            return frequency_bins(
+                records.fields[f], records.values[f], records.counts[f], lowest[f] if lowest else None
+            )
 
-        return cls(spread(comparison, range(len(records.fields))))
+        made, found = both(lambda: unbinned or comparisons(records), lambda: spread(bins, range(len(records.fields))))
+        return cls([replace(each, bins=own, lowest=low) for each, (own, low) in zip(made, found, strict=True)])
 
     def swaps(self) -> dict[tuple[int, int, str], list[int]]:
         """For a field, its partner and the form compared: the cells for both values crossed and for one, or 0."""

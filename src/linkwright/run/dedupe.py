@@ -8,7 +8,6 @@ from linkwright.arrays import Ints
 from linkwright.block.copies import copies
 from linkwright.block.crowds import with_crowds
 from linkwright.block.scan import Edges, Scope
-from linkwright.compare.comparer import Comparer
 from linkwright.compare.encode import Records
 from linkwright.errors import SpecError
 from linkwright.model.one_to_one import connected
@@ -17,10 +16,9 @@ from linkwright.records.encode import tally
 from linkwright.run.clusters import recluster, sources
 from linkwright.run.fit import Job
 from linkwright.run.inputs import Inputs, SpecSource, spec_of
-from linkwright.run.job import as_run, encoded, further, scanned, settled
+from linkwright.run.job import as_run, further, prepared, scanned, settled
 from linkwright.run.kept import Kept
 from linkwright.run.linkage import Linkage, pairs_frame
-from linkwright.run.repeats import repeats
 from linkwright.run.results.summary import facts
 from linkwright.spec.types import Clustering, Spec
 from linkwright.work import spread
@@ -29,9 +27,8 @@ _COPIES_COMPARED = 3  # of one row. The rest would add pairs by the square, and 
 
 
 def dedupe(inputs: Inputs, saved: Model | None = None) -> Linkage:
-    known = repeats(inputs, encoded(inputs, saved))
+    known, comparer = prepared(inputs, saved)
     records = known.records
-    comparer = Comparer.of(records, saved.lowest if saved else None)
     codes = np.concatenate(records.codes) if len(records.codes) > 1 else records.codes[0]
     copy, first, spare = many_copies(inputs, records, codes)
     spare &= inputs.spec.model is None  # the papers' methods count every pair

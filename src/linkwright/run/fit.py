@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -73,7 +74,8 @@ class Job:
 def fit(job: Job) -> Model:
     stage("Fitting the model")
     trial = Trial(job, PROBES)
-    fields, mixture = trial.start()
+    started, _ = both(trial.start, lambda: trial.costs)
+    fields, mixture = started
     rough = trial.round(mixture, None, job.budget / 4, 20 * TOLERANCE)
     while trial.sample.growth > 1 and rough.fit.mixture.matches < FEWEST_MATCHES and len(trial.lead) < 16 * PROBES:
         trial = Trial(job, 4 * len(trial.lead))
@@ -134,7 +136,6 @@ class Trial:
                 lambda: candidate_keys(job.comparer),
             ),
         )
-        self.costs = Costs(self.keys, self.sample, job.comparer, self.background)
         self.first_matches = max(len(self.lead), 1) / 2
         # A row of A has one match at most unless B repeats people, and so the most matches that each side can have.
         self.single = job.one_to_one and not job.repeats[1], job.one_to_one and not job.repeats[0]
@@ -145,6 +146,10 @@ class Trial:
         self._random = self._examples(
             self.background.a, self.background.b, self.background.cells, self.background.pattern
         )
+
+    @cached_property
+    def costs(self) -> Costs:
+        return Costs(self.keys, self.sample, self.job.comparer, self.background)
 
     @staticmethod
     def _examples(a: Ints, b: Ints, cells: Ints, pattern: Ints) -> Examples:

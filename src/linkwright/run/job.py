@@ -9,7 +9,7 @@ from msgspec import structs
 
 from linkwright.arrays import Ints
 from linkwright.block.scan import Edges, Scope, check_rules, scan
-from linkwright.compare.comparer import CHUNK
+from linkwright.compare.comparer import CHUNK, Comparer, comparisons
 from linkwright.compare.defaults import with_levels
 from linkwright.compare.encode import Records, encode
 from linkwright.errors import ModelError
@@ -21,8 +21,9 @@ from linkwright.model.thin import thin
 from linkwright.run.fit import Job, fit, refit_sizes
 from linkwright.run.inputs import Inputs
 from linkwright.run.linkage import NO_RULE
+from linkwright.run.repeats import Repeats, repeats
 from linkwright.spec.types import Field, Spec
-from linkwright.work import spread, stage, stretches
+from linkwright.work import both, spread, stage, stretches
 
 ModelSource = Model | str | PathLike[str] | None
 
@@ -44,6 +45,12 @@ def encoded(inputs: Inputs, model: Model | None) -> Records:
     reserve(12 * cells + min(100 * cells, 2e8) + 1e8, "Fitting the model", "compare fewer fields")
     records = encode(_as_fitted(inputs.spec.fields, model) if model else inputs.spec.fields, inputs.tables)
     return replace(records, fields=with_levels(records))
+
+
+def prepared(inputs: Inputs, model: Model | None) -> tuple[Repeats, Comparer]:
+    records = encoded(inputs, model)
+    unbinned, known = both(lambda: comparisons(records), lambda: repeats(inputs, records))
+    return known, Comparer.of(known.records, model.lowest if model else None, unbinned)
 
 
 def _as_fitted(fields: Sequence[Field], model: Model) -> list[Field]:

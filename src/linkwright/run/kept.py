@@ -172,7 +172,8 @@ class Kept:
                     frame = frame.with_columns(pl.Series(SOUND, sounds))
                 frame.write_ipc(folder / f"values-{f}.arrow", compat_level=pl.CompatLevel.oldest())
 
-        return [*(partial(job, t) for job in (codes, table, ids) for t in range(len(self.sizes))), values]
+        order = np.argsort(self.sizes)[::-1].tolist()  # so that the threads end together
+        return [*(partial(job, t) for t in order for job in (codes, table, ids)), values]
 
 
 def read_frame(path: Path) -> pl.DataFrame:

@@ -9,7 +9,6 @@ import polars as pl
 from msgspec import structs
 
 from linkwright.block.scan import Edges, Scope
-from linkwright.compare.comparer import Comparer
 from linkwright.decide.people import People, match, resolve
 from linkwright.model.groups import Evidence
 from linkwright.model.households import with_households
@@ -17,19 +16,18 @@ from linkwright.model.mixture import probability
 from linkwright.model.saved import Model
 from linkwright.run.fit import Job
 from linkwright.run.inputs import Inputs
-from linkwright.run.job import as_run, encoded, further, scanned, settled
+from linkwright.run.job import as_run, further, prepared, scanned, settled
 from linkwright.run.kept import Kept
 from linkwright.run.linkage import Linkage, pairs_frame
-from linkwright.run.repeats import COMMON, Repeats, repeats
+from linkwright.run.repeats import COMMON, Repeats
 from linkwright.run.results.summary import facts
 from linkwright.spec.types import File
 from linkwright.work import spread, stage
 
 
 def link(inputs: Inputs, saved: Model | None = None) -> Linkage:
-    known = repeats(inputs, encoded(inputs, saved))
+    known, comparer = prepared(inputs, saved)
     records, files = known.records, inputs.spec.files
-    comparer = Comparer.of(records, saved.lowest if saved else None)
     job = Job(
         records,
         comparer,

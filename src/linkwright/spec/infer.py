@@ -116,9 +116,10 @@ def _files(
         raise SpecError(
             f"The spec has {len(spec.files)} [[files]] entries, for {len(tables)} input(s). Give one entry for each."
         )
-    files = []
-    for at, (table, file, given) in enumerate(zip(tables, spec.files or [File()] * len(tables), ids, strict=True)):
-        name = given or file.id
+
+    def settle(at: int) -> tuple[File, list[str]]:
+        table, file, labels = tables[at], spec.files[at] if spec.files else File(), []
+        name = ids[at] or file.id
         name = None if name is None else find_column(table, name)
         person = None if file.person is None else find_column(table, file.person)
         if not spec.fields or (name is None and not spec.files):
@@ -126,11 +127,14 @@ def _files(
             evidence |= set(choice.wanted or ())
             skipped = [h for h in table.headers if h in (name, person) or key(h) in evidence]
             labels = row_labels(table, [other for i, other in enumerate(tables) if i != at], skipped)
-            reasons |= {(at, label): "it numbers the rows" for label in labels}
             name = name or next((label for label in labels if key(label) not in choice.ignored), None)
-        reasons |= {(at, column): "it is the id" for column in (name, person) if column is not None}
-        files.append(replace(file, id=name, person=person, dialect=table.dialect))
-    return tuple(files)
+        return replace(file, id=name, person=person, dialect=table.dialect), labels
+
+    found = spread(settle, range(len(tables)))
+    for at, (file, labels) in enumerate(found):
+        reasons |= {(at, label): "it numbers the rows" for label in labels}
+        reasons |= {(at, column): "it is the id" for column in (file.id, file.person) if column is not None}
+    return tuple(file for file, _ in found)
 
 
 def _inferred(tables: Sequence[Table], choice: _Choice, reasons: dict[tuple[int, str], str]) -> list[Field]:
