@@ -20,6 +20,7 @@ from linkwright.records.read import read
 from linkwright.records.table import Column, Dialect, Table
 from linkwright.spark.cluster import Cluster, Parts, each
 from linkwright.spark.session import is_spark_frame
+from linkwright.work import working
 
 SAMPLE = 100_000  # rows of each table that the spec is inferred from
 _CHUNK_BYTES = 1 << 25
@@ -155,7 +156,9 @@ def _chunks(parts: Any, parsed: Any) -> Parts:
     def chunks(partition: int, rows: Iterable[Any]) -> Iterator[Chunk | LinkwrightError]:
         for at, row in enumerate(rows):
             try:
-                yield parsed((partition, at), bytes(row.part))
+                with working(threads=1):
+                    chunk = parsed((partition, at), bytes(row.part))
+                yield chunk
             except LinkwrightError as error:
                 yield error
 
