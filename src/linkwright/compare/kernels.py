@@ -59,45 +59,46 @@ def compare(
     """
     sketch, fields, tests, swaps = plan
     table_fields, steps, tables, starts = bound
-    width, kept, one = a.shape[1], np.uint64(0), np.uint64(1)
-    x, y = np.empty((width, _BATCH), np.int64), np.empty((width, _BATCH), np.int64)
-    which, unequal = np.empty((width, _BATCH), np.uint32), np.empty(width, np.uint64)
-    own, found = np.empty((width, _BATCH), np.uint8), np.empty(_BATCH, np.int64)
-    rows, sums, room = np.empty(_BATCH, np.uint32), np.empty((len(starts), _BATCH), np.uint64), np.empty(ROOM, np.int64)
+    width, kept, last = a.shape[1], np.uint64(0), np.uint64(len(i) - 1)
+    of_a, of_b = np.empty((width, _BATCH), np.int32), np.empty((width, _BATCH), np.int32)
+    x, y, found = np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64)
+    own, rows = np.empty((width, _BATCH), np.uint8), np.empty(_BATCH, np.uint32)
+    sums, room = np.empty((len(starts), _BATCH), np.uint64), np.empty(ROOM, np.int64)
     for start in range(0, len(i), _BATCH):
         size, first = np.uint64(min(_BATCH, len(i) - start)), np.uint64(start)
+        for n in range(size):
+            ra, rb, ahead = np.uint32(i[first + n]), np.uint32(j[first + n]), min(first + n + np.uint64(16), last)
+            for row_end in (0, width - 1):
+                prefetch(a, np.int64(i[ahead]) * width + row_end)
+                prefetch(b, np.int64(j[ahead]) * width + row_end)
+            for f in range(width):
+                of_a[f, n], of_b[f, n] = a[ra, f], b[rb, f]
         for f in range(width):
             count, base, stride = np.uint64(0), fields[f, 0], fields[f, 1]
             for n in range(size):
-                code_x, code_y = a[np.uint32(i[first + n]), f], b[np.uint32(j[first + n]), f]
-                at_x, at_y = base + code_x * stride, base + code_y * stride
-                x[f, count], y[f, count], which[f, count] = at_x, at_y, n
-                present = (code_x >= 0) & (code_y >= 0)
-                own[f, n] = 32 * present
-                count += np.uint64(present & (code_x != code_y))
-                prefetch(sketch, at_x)
-                prefetch(sketch, at_y)
-            unequal[f] = count
-        for pair in range(start + _BATCH, min(start + 2 * _BATCH, len(i))):
-            for row_end in (0, width - 1):
-                prefetch(a, np.int64(i[pair]) * width + row_end)
-                prefetch(b, np.int64(j[pair]) * width + row_end)
-        for f in range(width):
-            count, base, stride = unequal[f], fields[f, 0], fields[f, 1]
+                present, same = of_a[f, n] | of_b[f, n] >= 0, (of_a[f, n] == of_b[f, n]) & (of_a[f, n] >= 0)
+                frequency = sketch[np.uint64(base + np.int64(of_a[f, n] if same else 0) * stride)]
+                own[f, n] = 32 + frequency if same else 16 * present
+            if fields[f, 2] == fields[f, 3]:
+                continue
             for n in range(size):
-                code = max(a[np.uint32(i[first + n]), f], 0)
-                own[f, n] += sketch[np.uint64(base + code * stride)] * (own[f, n] >> 5)
-            strongest(sketch, x[f, :count], y[f, :count], fields[f], tests, fields[f, 2], room, found)
+                rows[count] = n
+                count += np.uint64(own[f, n] == 16)
             for n in range(count):
-                own[f, which[f, n]] = found[n]
+                x[n], y[n] = base + of_a[f, rows[n]] * stride, base + of_b[f, rows[n]] * stride
+                prefetch(sketch, x[n])
+                prefetch(sketch, y[n])
+            strongest(sketch, x[:count], y[:count], fields[f], tests, fields[f, 2], room, found)
+            for n in range(count):
+                own[f, rows[n]] = found[n]
         for s in range(len(swaps)):
             f, g, count = swaps[s, 0], swaps[s, 1], np.uint64(0)
             for n in range(size):
                 rows[count] = n
                 count += np.uint64((own[f, n] != 0) & (own[f, n] >> 4 != 2) & (own[g, n] >> 4 != 2))
             for n in rows[:count]:
-                ra, rb, crossed = np.uint32(i[first + n]), np.uint32(j[first + n]), 0
-                for here, there in ((a[ra, f], b[rb, g]), (b[rb, f], a[ra, g])):
+                crossed = 0
+                for here, there in ((of_a[f, n], of_b[g, n]), (of_b[f, n], of_a[g, n])):
                     key = sketch[np.uint64(fields[f, 0] + here * fields[f, 1] + swaps[s, 2])]
                     other = sketch[np.uint64(fields[g, 0] + max(there, 0) * fields[g, 1] + swaps[s, 3])]
                     crossed += (there >= 0) & (key == other)
@@ -127,7 +128,7 @@ def compare(
             i[kept], j[kept] = i[first + n], j[first + n]
             for f in range(width):
                 cells[kept, f] = own[f, n]
-            kept += one
+            kept += np.uint64(1)
     return int(kept)
 
 

@@ -43,14 +43,13 @@ class _Growing:
     def __init__(self, name: str, header: str) -> None:
         self.name, self.header, self.rows = name, header, 0
         self.encoder: Encoder | None = Encoder()
-        self.codes: Ints = np.empty(0, np.int32)
+        self.codes: list[Ints] = [np.empty(0, np.int32)]
         self.text: list[pl.Series] = []
 
     def add(self, text: pl.Series) -> None:
         new = text
         if self.encoder is not None:
-            self.codes.resize(self.rows + len(text), refcheck=False)  # in place, so the codes are never held twice
-            self.codes[self.rows :] = self.encoder.encode(text)
+            self.codes.append(self.encoder.encode(text))
             new = self.encoder.newest
             if not self.rows and len(self.encoder) > 0.95 * len(text):
                 self.encoder, new = None, text
@@ -65,7 +64,8 @@ class _Growing:
         if self.encoder is None:
             text, self.text = self.text, []
             return pl.concat(text, rechunk=True)
-        return Column(self.codes, self.encoder.values().alias(self.header))
+        codes, self.codes = self.codes, []
+        return Column(np.concatenate(codes), self.encoder.values().alias(self.header))
 
     def _check_length(self, text: pl.Series) -> None:
         for row in (text.str.len_chars() > MAX_CELL).arg_true().head(1):
