@@ -110,10 +110,7 @@ def stages(work: Path, sizes: list[int], repeat: int) -> None:
 def threads(work: Path, sizes: list[int], repeat: int) -> None:
     command = [PROGRAM, "link", *files(work, FULL), "-o", work / "speed-other", "--threads"]
     one, two = (cost(*command, count, repeat=repeat)["seconds"] for count in (1, 2))
-    click.echo(f"One thread {one:.1f} s, two {two:.1f} s: {one / two:.2f} times as fast.")
-    if shutil.which("taskset"):  # Polars parses on a thread of its own, even with --threads 1
-        held = cost(shutil.which("taskset"), "-c", min(os.sched_getaffinity(0)), *command, 1, repeat=repeat)["seconds"]
-        click.echo(f"One thread, held to one core, {held:.1f} s: {held / two:.2f} times as fast.\n")
+    click.echo(f"One thread {one:.1f} s, two {two:.1f} s: {one / two:.2f} times as fast.\n")
 
 
 def start(work: Path, sizes: list[int], repeat: int) -> None:
