@@ -67,10 +67,11 @@ def key_of(text: str, comparer: Comparer) -> Key:
     if not fitting:
         raise SpecError(f'blocking names "{text}", which is no field. {suggestion(text.partition(":")[0], names)}')
     name = max(fitting, key=len)
-    own = comparer.comparisons[names.index(name)]
-    if text not in own.keys:
-        own.keys[text] = Key(text, names.index(name), _words(own, text[len(name) + 1 :]), own.bins)
-    return own.keys[text]
+    f = names.index(name)
+    own = comparer.comparisons[f]
+    if (f, text) not in own.keys:
+        own.keys[f, text] = Key(text, f, _words(own, text[len(name) + 1 :]), own.bins)
+    return own.keys[f, text]
 
 
 def _words(comparison: Comparison, form: str) -> Ints:

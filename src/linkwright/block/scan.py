@@ -155,7 +155,7 @@ def scan(
     """The edges, and the pairs that each rule added to the earlier ones'. `name` is the stage to report.
     `reached` is filled, for each side, with whether each row was in any pair."""
     rows, narrower = len(scope.b) + len(scope.a) * (not scope.within), "use fewer or narrower blocking rules"
-    reserve(rows * 24 * thread_count(), "Blocking", narrower)
+    reserve(rows * 24 * min(thread_count(), len(rules)), "Blocking", narrower)
     blocked = Blocked(scope, Blocker(rules, comparer))
     if reached is not None:
         reached[:] = blocked.reached = [np.zeros(len(side), bool) for side in (scope.a, scope.b)]

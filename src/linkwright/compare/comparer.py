@@ -75,8 +75,8 @@ class Comparison:
         )
 
     @cached_property
-    def keys(self) -> dict[str, Any]:
-        """The blocking keys that have been made of this field."""
+    def keys(self) -> dict[tuple[int, str], Any]:
+        """The blocking keys that have been made of this field, by its place in their comparer and their text."""
         return {}
 
     @property

@@ -26,6 +26,7 @@ from linkwright.work import spread, stage
 
 SpecSource = Spec | Plan | str | PathLike[str] | None
 ForEach = str | Sequence[str | None] | None
+_SIDE_BY_SIDE = (".csv", ".tsv", ".txt", ".gz", ".parquet")
 _OF_A_FILE = ("id", "encoding", "sheet", "duplicates", "person")
 
 
@@ -115,8 +116,10 @@ def planned(
             found = read(sources[at], files[at].dialect, name=_name(sources[at], at, count), skip=skip)
         return found, [*seen, *found.headers]
 
-    # Other sources may share a connection, which two threads must not use at once.
-    paths = read is read_locally and all(isinstance(source, str | PathLike) for source in sources)
+    # Other sources may share a connection, or need a library that two threads must not use at once.
+    paths = read is read_locally and all(
+        isinstance(source, str | PathLike) and str(source).lower().endswith(_SIDE_BY_SIDE) for source in sources
+    )
     tables_read = spread(table, range(count)) if paths else list(map(table, range(count)))
     whole = [found for found, _ in tables_read]
     files = uses.with_uses(files, [headers for _, headers in tables_read], stated, each["id"])
