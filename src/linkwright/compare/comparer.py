@@ -127,8 +127,8 @@ class Comparer:
 
         def pack(f: int) -> None:
             rows = sketch[fields[f][0] :][: sizes[f]].reshape(-1, len(columns[f]))
-            for at in range(0, len(rows), 8192):
-                np.stack([words[at : at + 8192] for words in columns[f].values()], axis=1, out=rows[at : at + 8192])
+            for part in stretches(len(rows), 8192):
+                np.stack([words[part] for words in columns[f].values()], axis=1, out=rows[part])
 
         spread(pack, range(len(sizes)))
         # The same two values meet again and again, and a string metric costs many times what remembering it does.

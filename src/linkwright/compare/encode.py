@@ -16,7 +16,7 @@ from linkwright.records.dates import NO_YEAR
 from linkwright.records.table import Table
 from linkwright.spec.types import Field
 from linkwright.spec.values import DATES, Values, field_values
-from linkwright.work import spread
+from linkwright.work import spread, stretches
 
 _STRETCH = 1 << 15
 
@@ -68,12 +68,11 @@ def _rows(found: Sequence[Values], t: int, height: int) -> Ints:
     rows = np.empty((height, len(found)), np.int32)
     written = [np.require(each.written[t], np.int32, ["C", "W"]) for each in found]
 
-    def fill(start: int) -> None:
-        for at in range(start, min(start + 16 * _STRETCH, height), _STRETCH):
-            for f, each in enumerate(found):
-                kernels.fill(rows[at : at + _STRETCH], f, written[f][at:], each.places[t])
+    def fill(part: slice) -> None:
+        for f, each in enumerate(found):
+            kernels.fill(rows[part], f, written[f][part], each.places[t])
 
-    spread(fill, range(0, height, 16 * _STRETCH))
+    spread(fill, stretches(height, _STRETCH))
     return rows
 
 

@@ -73,9 +73,8 @@ def cluster(
 
 class _Groups:
     """Nodes are rows in the order of their content, and a group is known by its lowest node. `g`, `h` and `score`
-    are the pairs of groups that some edge joins. Each of the `rounds` of joining
-    records the pairs that it touched, those that fell inside a group and at what probability, and those that became
-    new pairs and which.
+    are the pairs of groups that some edge joins. Each of the `rounds` of joining records the pairs that it touched,
+    those that fell inside a group and at what probability, and those that became new pairs and which.
 
     A pair whose groups have grown is `stale`: it keeps the best score of its parts until it comes up for merging.
     """

@@ -83,7 +83,6 @@ class Evidence:
         ranks = np.full((len(fields), MAX_LEVELS), 2, np.uint8)
         ranks[:, MISSING] = 0
         for own, f in zip(ranks, fields, strict=True):
-            own[
-                [at for at, text in enumerate(self.comparer.comparisons[f].field.levels or (), PARTIAL) if text in _CUT]
-            ] = 1
+            levels = self.comparer.comparisons[f].field.levels or ()
+            own[[at for at, text in enumerate(levels, PARTIAL) if text in _CUT]] = 1
         return fields, ranks, np.exp(_POWER * (tables - tables[:, [reference(self.mixture)]]))

@@ -76,13 +76,10 @@ class Table:
 
     def text(self, header: str, rows: Rows = slice(None)) -> pl.Series:
         part = self.parts[header]
-        found = (
-            part.text(rows)
-            if isinstance(part, Column)
-            else part[rows]
-            if isinstance(rows, slice)
-            else part.gather(rows)
-        )
+        if isinstance(part, Column):
+            found = part.text(rows)
+        else:
+            found = part[rows] if isinstance(rows, slice) else part.gather(rows)
         return found.cast(pl.String).alias(header)
 
     def rows(self, rows: Rows) -> pl.DataFrame:

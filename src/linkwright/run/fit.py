@@ -129,12 +129,10 @@ class Trial:
         scope = self.sample.scope
         self.lead = scope.b if self.sample.b_leads else scope.a
         size = float(np.clip(len(job.scope.a) + len(job.scope.b), 30_000, 150_000))
-        self.pools, (self.background, self.keys) = (
-            self.sample.pools,
-            both(
-                lambda: background(self.sample, job.comparer, int(3 * size), int(size / 10)),
-                lambda: candidate_keys(job.comparer),
-            ),
+        self.pools = self.sample.pools
+        self.background, self.keys = both(
+            lambda: background(self.sample, job.comparer, int(3 * size), int(size / 10)),
+            lambda: candidate_keys(job.comparer),
         )
         self.first_matches = max(len(self.lead), 1) / 2
         # A row of A has one match at most unless B repeats people, and so the most matches that each side can have.

@@ -131,7 +131,7 @@ def _many_people(table: Table, header: str, code: int, kind: Kind, form: str) ->
     if kind == "code" and len(form) < 4:
         return False
     rows = table.rows(np.flatnonzero(table.column(header).codes == code)).drop(header)
-    names = [name for name in rows.columns if table.frame[name].n_unique() > 10]
+    names = [name for name in rows.columns if table.text(name).n_unique() > 10]
     # A visit has its own number, date and bill, so where the headers show who the person is, only those count.
     names = [name for name in names if header_meaning(name) in _WHO] or names
     varied = [_varies(rows[name].drop_nulls()) for name in names]

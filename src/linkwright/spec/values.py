@@ -76,9 +76,8 @@ def field_values(field: Field, tables: Sequence[Table]) -> Values:
     if field.kind == "sex":
         columns = _without_unknown_codes(field, columns, tables, notes)
     found = standardised(field, pl.concat([column.values for column in columns]), notes)
-    encoder = Encoder(
-        len(found) // 2
-    )  # sorting text is slow, so each value is sorted once, and found again by its hash
+    # Sorting text is slow, so each value is sorted once, and found again by its hash.
+    encoder = Encoder(len(found) // 2)
     numbers_of, values = encoder.encode(found), encoder.values().sort().rename(field.name)
     ranks = np.full(len(values) + 1, -1, np.int32)
     ranks[encoder.encode(values)] = np.arange(len(values))
